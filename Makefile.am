@@ -35,3 +35,12 @@ include units/module.am
 include tests/module.am
 include tests/lint.am
 include tests/bench/module.am
+include parts/report.am
+include parts/waits.am
+include parts/faults.am
+include parts/web.am
+include parts/jobview.am
+include parts/site.am
+include parts/engine.am
+include parts/check.am
+include parts/lead.am

@@ -20,3 +20,6 @@ int command_tasks(int argc, char **argv);
 int command_token(int argc, char **argv);
 int command_tracks(int argc, char **argv);
 int command_view(int argc, char **argv);
+#define PART_COMMAND_PROTOTYPES
+#include "parts/all.commands.h"
+#undef PART_COMMAND_PROTOTYPES

@@ -28,6 +28,9 @@ static const struct command {
     {"key", command_key, "make, rotate and revoke the keys of nodes"},
     {"remove-node", command_remove_node, "remove a node and its samples from the store"},
     {"delete-job", command_delete_job, "delete a job from the store"},
+#define PART_COMMANDS
+#include "parts/all.commands.h"
+#undef PART_COMMANDS
 };
 
 static void print_help(FILE *to)

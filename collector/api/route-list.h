@@ -23,3 +23,4 @@ API_ROUTE(import_route)
 API_ROUTE(remove_trace_route)
 API_ROUTE(timeline_route)
 API_ROUTE(profile_route)
+#include "parts/all.routes.h"

@@ -91,6 +91,10 @@ static int trace_quota_check(const char *text, struct error *err)
     return text_to_size(text, &size, err);
 }
 
+#define PART_CONFIG_CHECKS
+#include "parts/all.config.h"
+#undef PART_CONFIG_CHECKS
+
 static const struct key {
     const char *section;
     const char *name;
@@ -136,6 +140,9 @@ static const struct key {
     [CONFIG_DAEMON_AGENT_SOCKET] = {"daemon", "agent_socket", NULL},
     [CONFIG_DAEMON_RUN_INTERVAL_MIN] = {"daemon", "run_interval_min", interval_check},
     [CONFIG_COLLECTOR_TRACE_QUOTA] = {"collector", "trace_quota", trace_quota_check},
+#define PART_CONFIG_KEYS
+#include "parts/all.config.h"
+#undef PART_CONFIG_KEYS
 };
 
 struct parse {

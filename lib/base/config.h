@@ -46,6 +46,9 @@ enum config_key {
     CONFIG_DAEMON_AGENT_SOCKET,
     CONFIG_DAEMON_RUN_INTERVAL_MIN,
     CONFIG_COLLECTOR_TRACE_QUOTA,
+#define PART_CONFIG_ENUM
+#include "parts/all.config.h"
+#undef PART_CONFIG_ENUM
     CONFIG_KEY_COUNT
 };
 

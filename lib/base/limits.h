@@ -480,3 +480,5 @@
 #define TRACES_SWEEP_PERIOD MINUTE
 #define TRACES_SWEEP_REST 4            /* times as long as the last sweep took */
 #define RUN_IMPORT_SIZE_MAX (32 * MIB) /* of OTF2; a larger trace is left to `view` */
+
+#include "parts/all.limits.h"

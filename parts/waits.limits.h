@@ -1,0 +1,1 @@
+/* Limits, as in lib/base/limits.h, under a heading. */

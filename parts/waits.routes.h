@@ -1,0 +1,1 @@
+/* Routes, as in collector/api/route-list.h. */
