@@ -1,0 +1,4 @@
+/* Holds the frame of report.html. */
+#include "web/bundle.h"
+
+#include "web/report.inc"
