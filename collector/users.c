@@ -33,7 +33,12 @@ static struct {
     struct map entries;
     int threads;
     int64_t latest_start;
-} names = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+} names = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+__attribute__((constructor)) static void prepare_names(void)
+{
+    condition_init(&names.changed);
+}
 
 struct viewer viewer_of(uid_t uid)
 {

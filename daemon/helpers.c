@@ -2,6 +2,7 @@
 #include "daemon/helpers.h"
 
 #include "base/clock.h"
+#include "base/waiting.h"
 #include "daemon/threads.h"
 
 struct helpers {
@@ -34,7 +35,7 @@ struct helpers *helpers_new(void)
         return NULL;
     pthread_mutex_init(&helpers->lock, NULL);
     pthread_cond_init(&helpers->work, NULL);
-    thread_condition_init(&helpers->done);
+    condition_init(&helpers->done);
     return helpers;
 }
 
@@ -135,12 +136,10 @@ int helpers_start(struct helpers *helpers)
 bool helpers_wait(struct helpers *helpers, int64_t timeout)
 {
     int64_t end = clock_now(CLOCK_MONOTONIC) + timeout;
-    struct timespec deadline = {end / SEC, end % SEC};
     bool ended;
 
     pthread_mutex_lock(&helpers->lock);
-    while (helpers->awaited > 0 &&
-           pthread_cond_timedwait(&helpers->done, &helpers->lock, &deadline) == 0)
+    while (helpers->awaited > 0 && wait_until(&helpers->done, &helpers->lock, end))
         continue;
     ended = helpers->awaited == 0;
     helpers->awaited = 0;

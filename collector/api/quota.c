@@ -40,7 +40,7 @@ struct quotas *quotas_new(void)
 
     if (quotas) {
         pthread_mutex_init(&quotas->lock, NULL);
-        pthread_cond_init(&quotas->given, NULL);
+        condition_init(&quotas->given);
     }
     return quotas;
 }

@@ -14,7 +14,21 @@ DEFINE_AUTO(pthread_mutex_t *, pthread_mutex_unlock)
     AUTO(pthread_mutex_unlock_p)                                                                   \
     UNUSED pthread_mutex_t *held_ = (pthread_mutex_lock(mutex), (mutex))
 
-/* Waits for a signal, and gives false once CLOCK_MONOTONIC is past the deadline. */
+/* For wait_until(). With it, no call is needed that glibc 2.28 lacks. */
+static inline void condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t monotonic;
+
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+}
+
+/*
+ * Waits for a signal, and gives false once CLOCK_MONOTONIC is past the deadline. The condition must
+ * come from condition_init().
+ */
 static inline bool wait_until(pthread_cond_t *signal, pthread_mutex_t *mutex, int64_t deadline)
 {
     const struct timespec until = {deadline / SEC, deadline % SEC};
