@@ -38,10 +38,14 @@ static int answer_profile(struct request *request)
 {
     AUTO(trace_choice_free) struct trace_choice choice = NO_TRACE_CHOICE;
     AUTO(profile_free) struct profile sum = {0};
+    const char *paths = request_text(request, "paths") ?: "false";
+    json_t *answer;
     int r = trace_choose(request, &choice);
 
     if (r < 0)
         return r;
+    if (!text_equal(paths, "true") && !text_equal(paths, "false"))
+        return refuse_parameter(request, "paths: '%.100s' is neither true nor false", paths);
     if (choice.timeline.fd < 0)
         return refuse_unknown_trace(request);
     r = trace_add_profile(request, &choice, &sum);
@@ -54,13 +58,17 @@ static int answer_profile(struct request *request)
     if (choice.ranks.count > 0 && sum.ranks.count == 0)
         return refuse(request, 404, "unknown_rank",
                       "the trace has none of those ranks; leave 'ranks' out to see which it has");
-    return request_answer(request, profile_json(&sum));
+    answer = profile_json(&sum);
+    if (answer && text_equal(paths, "true"))
+        request->body.failed |=
+            json_object_set_new(answer, "paths", profile_paths_json(&sum, PROFILE_PATHS_SERVED)) < 0;
+    return request_answer(request, answer);
 }
 
 const struct route profile_route = {
     .path = "/api/v1/jobs/{job}/profile",
     .summary = "The profile of an imported trace, as 'rankmon profile --json' gives it",
-    .parameters = PARAMETERS(TRACE_PARAMETERS),
+    .parameters = PARAMETERS(TRACE_PARAMETERS, PARAMETER("paths", "true adds the tree of call paths, for a flame graph")),
     .answer = PROFILE_SHAPE,
     .run = answer_profile,
 };

@@ -58,7 +58,7 @@ int profile_encode(const struct profile *part, struct buf *bytes, struct error *
     buf_put_varint(bytes, part->routines.count);
     for (size_t i = 0; i < part->routines.count; i++)
         put_routine(bytes, &part->routines.items[i]);
-    for (int table = 0; table < PROFILE_PATHS; table++) {
+    for (int table = 0; table < PROFILE_TABLE_COUNT; table++) {
         buf_put_varint(bytes, part->tables[table].count);
         for (size_t i = 0; i < part->tables[table].count; i++) {
             const struct profile_row *row = &part->tables[table].items[i];
@@ -126,8 +126,9 @@ static void read_row(struct reader *reader, struct profile *part, enum profile_t
 
     for (size_t k = 0; k < PROFILE_KEYS; k++) {
         char kind = profile_keys[table][k];
+        size_t known = kind == 'r' ? part->tables[table].count : part->texts.count;
 
-        key[k] = (int)reader_bounded(reader, kind == 'n' ? RANK_MAX + 1 : part->texts.count) - 1;
+        key[k] = (int)reader_bounded(reader, kind == 'n' ? RANK_MAX + 1 : known) - 1;
         reader->failed |= kind == 't' && key[k] < 0;
     }
     reader->failed |= table == PROFILE_SIZES && (key[0] < 0 || key[0] > 64);
@@ -147,7 +148,7 @@ int profile_add_encoded(struct profile *sum, const void *bytes, size_t size, int
     read_texts(&reader, &part);
     for (uint64_t left = reader_varint(&reader); left > 0 && !reader.failed; left--)
         read_routine(&reader, &part);
-    for (int table = 0; table < PROFILE_PATHS; table++) {
+    for (int table = 0; table < PROFILE_TABLE_COUNT; table++) {
         for (uint64_t left = reader_varint(&reader); left > 0 && !reader.failed; left--)
             read_row(&reader, &part, table);
     }

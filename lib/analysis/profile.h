@@ -68,7 +68,7 @@ enum profile_table {
     PROFILE_ONE_SIDED,   /* operation, origin, target */
     PROFILE_IO,          /* operation, file or PROFILE_NONE */
     PROFILE_TRACKS,      /* routine, track, unit */
-    PROFILE_PATHS,       /* the caller's row or PROFILE_NONE, routine. These are not encoded */
+    PROFILE_PATHS,       /* the caller's row or PROFILE_NONE, routine */
     PROFILE_TABLE_COUNT
 };
 
@@ -162,3 +162,11 @@ json_t *profile_json(const struct profile *sum);
 size_t profile_json_cost(const struct profile *sum, size_t most);
 /* Its members "call_graph" and "cycles". `order` is the used routines, the longest first. */
 int profile_graph_json(const struct profile *sum, const int *order, size_t count, json_t *answer);
+
+/* profile-paths.c */
+
+/*
+ * The `most` heaviest call paths as a list, callers first, or NULL when out of memory. A path's
+ * figures include all that it calls.
+ */
+json_t *profile_paths_json(const struct profile *sum, size_t most);

@@ -11,7 +11,8 @@ void cursor_start(struct cursor *cursor, const struct timeline_file *timeline, s
 {
     cursor->timeline = timeline;
     cursor->lane = lane;
-    cursor->next = cursor->key = cursor->consumed = cursor->page = cursor->held = 0;
+    cursor->next = cursor->key = cursor->consumed = cursor->page = 0;
+    cursor->held_offset = cursor->held_size = 0;
     cursor->item = (struct reader){0};
     cursor->failure = 0;
 }
@@ -54,6 +55,19 @@ void cursor_seek(struct cursor *cursor, uint64_t key)
     cursor->item = (struct reader){0};
 }
 
+/* A lane's blocks lie one after another before its index, so the next few come with this one. */
+static int hold(struct cursor *cursor, struct entry entry)
+{
+    uint64_t before_index = cursor->lane.index - MIN(entry.offset, cursor->lane.index);
+
+    if (entry.offset >= cursor->held_offset && entry.size <= cursor->held_size &&
+        entry.offset - cursor->held_offset <= cursor->held_size - entry.size)
+        return 0;
+    cursor->held_offset = entry.offset;
+    cursor->held_size = MAX(entry.size, MIN(before_index, CURSOR_AHEAD));
+    return timeline_read_bytes(cursor->timeline->fd, entry.offset, cursor->held, cursor->held_size);
+}
+
 bool cursor_enter_block(struct cursor *cursor)
 {
     struct entry entry;
@@ -62,16 +76,14 @@ bool cursor_enter_block(struct cursor *cursor)
         return false;
     entry = entry_at(cursor, cursor->next++);
     if (!cursor->failure &&
-        (entry.size == 0 || entry.size > sizeof(cursor->block) || entry.key < cursor->key))
+        (entry.size == 0 || entry.size > sizeof(cursor->held) || entry.key < cursor->key))
         cursor->failure = -EBADMSG;
-    if (!cursor->failure && cursor->held != cursor->next)
-        cursor->failure =
-            timeline_read_bytes(cursor->timeline->fd, entry.offset, cursor->block, entry.size);
+    if (!cursor->failure)
+        cursor->failure = hold(cursor, entry);
     if (cursor->failure)
         return false;
-    cursor->held = cursor->next;
     cursor->key = entry.key;
-    cursor->item = reader_of(cursor->block, entry.size);
+    cursor->item = reader_of(cursor->held + (entry.offset - cursor->held_offset), entry.size);
     cursor->consumed += entry.size;
     return true;
 }

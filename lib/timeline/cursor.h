@@ -4,6 +4,7 @@
 #include "timeline/timeline.h"
 
 #define CURSOR_PAGE 128 /* entries of the index that are read at once */
+#define CURSOR_AHEAD (4 * KIB) /* of a lane's blocks that are read at once */
 
 struct cursor {
     const struct timeline_file *timeline;
@@ -14,9 +15,10 @@ struct cursor {
     uint64_t consumed; /* the bytes of all blocks that it has entered */
     int failure;
     uint64_t page; /* in `entries`, plus 1 */
-    uint64_t held; /* the block in `block`, plus 1 */
+    uint64_t held_offset; /* of the bytes in `held` */
+    uint64_t held_size;
     uint8_t entries[CURSOR_PAGE * TIMELINE_ENTRY_SIZE];
-    uint8_t block[TIMELINE_BLOCK_SIZE_MAX];
+    uint8_t held[TIMELINE_BLOCK_SIZE_MAX];
 };
 
 /* Goes before the lane's first item. */
@@ -27,12 +29,23 @@ void cursor_seek(struct cursor *cursor, uint64_t key);
 
 bool cursor_enter_block(struct cursor *cursor);
 
+/* Most distances between keys take two or three bytes, and a call for each costs a third more. */
+static inline uint64_t cursor_distance(struct reader *item)
+{
+    const uint8_t *at = item->at;
+
+    if (reader_left(item) < 3 || at[0] < 0x80 || (at[1] & at[2]) >= 0x80)
+        return reader_varint(item);
+    item->at += at[1] < 0x80 ? 2 : 3;
+    return (at[0] & 0x7fU) | (at[1] & 0x7fU) << 7 | (at[1] < 0x80 ? 0 : (unsigned)at[2] << 14);
+}
+
 /* Sets cursor->key. The caller then takes the rest of the item, with one of the functions below. */
 static inline bool cursor_next(struct cursor *cursor)
 {
     if (cursor->item.failed || (cursor->item.at == cursor->item.end && !cursor_enter_block(cursor)))
         return false;
-    if (__builtin_add_overflow(cursor->key, reader_varint(&cursor->item), &cursor->key))
+    if (__builtin_add_overflow(cursor->key, cursor_distance(&cursor->item), &cursor->key))
         cursor->item.failed = true;
     return !cursor->item.failed;
 }

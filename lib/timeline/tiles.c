@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* A tile as it is being filled. Times count from its start. */
+/* Cells as they are being filled. Times count from the start of the first. */
 struct filling {
     int level;
     uint32_t *cells;
@@ -28,41 +28,52 @@ int tiler_start(struct tiler *tiler, const struct timeline_thread *thread)
     return 0;
 }
 
-static inline void add_time(struct tiler *tiler, struct filling *filling, uint32_t state,
-                            uint64_t from, uint64_t to)
+/* For a span within one cell. */
+static inline void add_part(struct tiler *tiler, struct filling *filling, uint32_t state,
+                            uint64_t cell, uint64_t time)
 {
     struct tally *tally = &tiler->tallies.items[state];
 
-    while (from < to) {
-        uint64_t cell = from >> filling->level, until = MIN(to, (cell + 1) << filling->level);
-
-        if (cell != filling->cell) {
-            filling->cell = cell;
-            filling->best = 0;
-            tiler->serial++;
-        }
-        tally->time = (tally->cell == tiler->serial ? tally->time : 0) + until - from;
-        tally->cell = tiler->serial;
-        if (tally->time > filling->best ||
-            (tally->time == filling->best && state < filling->cells[cell])) {
-            filling->best = tally->time;
-            filling->cells[cell] = state;
-        }
-        from = until;
+    if (cell != filling->cell) {
+        filling->cell = cell;
+        filling->best = 0;
+        tiler->serial++;
+    }
+    tally->time = (tally->cell == tiler->serial ? tally->time : 0) + time;
+    tally->cell = tiler->serial;
+    if (tally->time > filling->best ||
+        (tally->time == filling->best && state < filling->cells[cell])) {
+        filling->best = tally->time;
+        filling->cells[cell] = state;
     }
 }
 
-int tiler_make(struct tiler *tiler, int level, uint64_t tile, uint64_t blocks_most,
-               uint32_t cells[TILE_CELLS])
+static inline void add_time(struct tiler *tiler, struct filling *filling, uint32_t state,
+                            uint64_t from, uint64_t to)
+{
+    const uint64_t last = (to - 1) >> filling->level;
+    uint64_t cell = from >> filling->level;
+
+    if (cell < last) {
+        add_part(tiler, filling, state, cell, ((cell + 1) << filling->level) - from);
+        while (++cell < last)
+            filling->cells[cell] = state;
+        from = last << filling->level;
+    }
+    add_part(tiler, filling, state, last, to - from);
+}
+
+int tiler_make(struct tiler *tiler, int level, uint64_t first, size_t count, uint64_t blocks_most,
+               uint32_t *cells)
 {
     struct filling filling = {.level = level, .cells = cells, .cell = UINT64_MAX};
-    const uint64_t span = (uint64_t)TILE_CELLS << level, zero = tile * span;
-    const uint64_t end = MIN(zero + span, tiler->thread->end);
+    const uint64_t zero = first << level;
+    const uint64_t end = MIN((first + count) << level, tiler->thread->end);
     uint64_t at = MAX(zero, tiler->thread->start), first_block;
     struct cursor *changes = &tiler->changes;
     uint32_t state = 0;
 
-    memset(cells, 0, TILE_CELLS * sizeof(*cells));
+    memset(cells, 0, count * sizeof(*cells));
     cursor_seek(changes, at + 1);
     first_block = changes->next;
     while (at < end) {
@@ -80,34 +91,44 @@ int tiler_make(struct tiler *tiler, int level, uint64_t tile, uint64_t blocks_mo
     return cursor_result(changes);
 }
 
-static int get_tile(struct tiler *tiler, int level, uint64_t tile, uint32_t cells[TILE_CELLS])
+/* Makes cells of tiles that are not stored, in one pass over their changes. */
+static int make_sparse(struct tiler *tiler, int level, uint64_t first, uint64_t end,
+                       uint32_t *cells)
+{
+    uint64_t tiles = (end - 1) / TILE_CELLS - first / TILE_CELLS + 1;
+
+    /* With the block that holds their start, and the one that shows their end. */
+    return first < end ? tiler_make(tiler, level, first, end - first, tiles * TILE_BLOCKS + 2, cells)
+                       : 0;
+}
+
+static bool read_tile(struct tiler *tiler, int level, uint64_t tile, uint32_t cells[TILE_CELLS])
 {
     struct cursor *tiles = &tiler->tiles;
 
     cursor_seek(tiles, tile_key(level, tile) + 1);
-    if (cursor_next(tiles) && tiles->key == tile_key(level, tile))
-        cursor_tile(tiles, cells);
-    else if (cursor_result(tiles) == 0)
-        /* With the block that holds its start, and the one that shows its end. */
-        return tiler_make(tiler, level, tile, TILE_BLOCKS + 2, cells);
-    return cursor_result(tiles);
+    if (!cursor_next(tiles) || tiles->key != tile_key(level, tile))
+        return false;
+    cursor_tile(tiles, cells);
+    return true;
 }
 
 int tiler_cells(struct tiler *tiler, int level, uint64_t first, size_t count, uint32_t *cells)
 {
+    const uint64_t end = first + count;
+    uint64_t done = first;
     uint32_t tile[TILE_CELLS];
+    int r = 0;
 
     level = MIN(level, time_level(tiler->thread->end));
-    while (count > 0) {
-        size_t skipped = first % TILE_CELLS, taken = MIN(TILE_CELLS - skipped, count);
-        int r = get_tile(tiler, level, first / TILE_CELLS, tile);
-
-        if (r < 0)
-            return r;
-        memcpy(cells, tile + skipped, taken * sizeof(*cells));
-        cells += taken;
-        first += taken;
-        count -= taken;
+    for (uint64_t at = first, next; r == 0 && at < end; at = next) {
+        next = MIN((at / TILE_CELLS + 1) * TILE_CELLS, end);
+        if (read_tile(tiler, level, at / TILE_CELLS, tile)) {
+            r = make_sparse(tiler, level, done, at, cells + (done - first));
+            memcpy(cells + (at - first), tile + at % TILE_CELLS, (next - at) * sizeof(*cells));
+            done = next;
+        }
+        r = r ?: cursor_result(&tiler->tiles);
     }
-    return 0;
+    return r ?: make_sparse(tiler, level, done, end, cells + (done - first));
 }

@@ -30,9 +30,9 @@ void tiler_free(struct tiler *tiler);
 /* Chooses the thread for the calls below. The timeline may have gained routines since the last. */
 int tiler_start(struct tiler *tiler, const struct timeline_thread *thread);
 
-/* Makes a tile from the changes. Gives -EBADMSG if that takes more than so many blocks. */
-int tiler_make(struct tiler *tiler, int level, uint64_t tile, uint64_t blocks_most,
-               uint32_t cells[TILE_CELLS]);
+/* Makes cells from the changes. Gives -EBADMSG if that takes more than so many blocks. */
+int tiler_make(struct tiler *tiler, int level, uint64_t first, size_t count, uint64_t blocks_most,
+               uint32_t *cells);
 
 /* `count` cells from `first` on. */
 int tiler_cells(struct tiler *tiler, int level, uint64_t first, size_t count, uint32_t *cells);

@@ -14,6 +14,7 @@ static void fill(struct profile *part)
     for (int table = 0; table < PROFILE_PATHS; table++)
         *profile_row(part, table, outer, inner, 0) =
             (struct profile_row){.key = {outer, inner, 0}, .figures = {2, 3, 4, 5, 6}};
+    profile_row(part, PROFILE_PATHS, profile_path(part, PROFILE_NONE, outer), inner, 0)->time = 3;
 }
 
 static void an_encoded_part_gives_the_same_answer(void **state UNUSED)
@@ -43,7 +44,7 @@ static void damage_is_refused_or_harmless(void **state UNUSED)
     assert_int_equal(profile_encode(&part, &bytes, NULL), 0);
     for (size_t bit = 0; bit < 8 * bytes.size; bit++) {
         AUTO(profile_free) struct profile sum = {0};
-        AUTO_JSON json_t *answer = NULL;
+        AUTO_JSON json_t *answer = NULL, *paths = NULL;
         int r;
 
         assert_int_equal(profile_add_encoded(&sum, bytes.data, bit / 8, 0, NULL), -EBADMSG);
@@ -53,6 +54,8 @@ static void damage_is_refused_or_harmless(void **state UNUSED)
         assert_true(r == 0 || r == -EBADMSG);
         answer = profile_json(&sum);
         assert_non_null(answer);
+        paths = profile_paths_json(&sum, 10);
+        assert_non_null(paths);
     }
 }
 
@@ -67,11 +70,31 @@ static void pairs_past_the_limit_share_a_row(void **state UNUSED)
     assert_true(profile_row(&part, PROFILE_PAIRS, 7, 0, 0)->count == 1);
 }
 
+static void the_heaviest_paths_are_kept_with_their_callers(void **state UNUSED)
+{
+    AUTO(profile_free) struct profile part = {0}, sum = {0};
+    AUTO(buf_free) struct buf bytes = {0};
+    AUTO_JSON json_t *found = NULL;
+    AUTO_JSON json_t *expected = json_loads(
+        "[{\"parent\":null,\"name\":\"main\",\"time\":10.0,\"cpu_time\":0.0,\"samples\":0},"
+        "{\"parent\":0,\"name\":\"heavy\",\"time\":9.0,\"cpu_time\":0.0,\"samples\":0}]",
+        0, NULL);
+    int top = profile_path(&part, PROFILE_NONE, profile_text(&part, "main"));
+
+    profile_row(&part, PROFILE_PATHS, top, profile_text(&part, "light"), 0)->time = 1 * SEC;
+    profile_row(&part, PROFILE_PATHS, top, profile_text(&part, "heavy"), 0)->time = 9 * SEC;
+    assert_int_equal(profile_encode(&part, &bytes, NULL), 0);
+    assert_int_equal(profile_add_encoded(&sum, bytes.data, bytes.size, 0, NULL), 0);
+    found = profile_paths_json(&sum, 2);
+    assert_true(json_equal(expected, found));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_encoded_part_gives_the_same_answer),
         cmocka_unit_test(damage_is_refused_or_harmless),
+        cmocka_unit_test(the_heaviest_paths_are_kept_with_their_callers),
         cmocka_unit_test(pairs_past_the_limit_share_a_row),
     };
 
