@@ -201,7 +201,7 @@ int html_data_gather(struct client *client, const char *job, const int *launch, 
         html_number(data.launch, (size_t)json_integer_at(outline, "launch"));
     data.root = gathered = json_pack("{sO sO so s{}}", "job", described, "launch",
                                      json_object_get(outline, "launch"), "made",
-                                     json_seconds(clock_wall()), "partial");
+                                     json_seconds(clock_now(CLOCK_REALTIME)), "partial");
     r = gathered ? gather(&data, described, outline, err) : error_memory(err);
     if (r == 0)
         *root = TAKE(gathered);

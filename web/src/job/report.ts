@@ -1,0 +1,4 @@
+// The entry of report.html.
+import { startFrame } from "../shared/frame";
+
+startFrame();
