@@ -125,6 +125,12 @@ void live_name_call(uint32_t call, const char *name)
         text_copy(live.page->calls[call], LIVE_CALL_NAME_SIZE, name);
 }
 
+void live_finalizing(uint64_t ticks)
+{
+    if (live.page)
+        LIVE_STORE(live.page->finalizing, ticks);
+}
+
 static void note_loading(void)
 {
     if (live.loaded)

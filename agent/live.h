@@ -14,6 +14,9 @@
 /* Names the calls, after rank_start(). */
 void live_name_call(uint32_t call, const char *name) SHARED(live_name_call);
 
+/* MPI_Finalize may wait for other ranks, but is not a rank's time in MPI. */
+void live_finalizing(uint64_t ticks) SHARED(live_finalizing);
+
 /* The slow paths of the functions below. */
 struct live_thread *live_join(void **place) SHARED(live_join);
 void live_refresh(struct live_thread *thread, uint64_t ticks) SHARED(live_refresh);
@@ -28,7 +31,7 @@ ALWAYS_INLINE void live_enter(void **place, uint32_t call, uint64_t ticks)
     LIVE_STORE(thread->account, (thread->account - 2 * ticks) | 1);
 }
 
-/* After live_enter(). `peer` is a rank of that communicator; it and `tag` are negative for any. */
+/* After live_enter(). The arguments are as in struct live_thread. */
 ALWAYS_INLINE void live_peer(void **place, uint32_t comm, int32_t peer, int32_t tag)
 {
     struct live_thread *thread = *place;

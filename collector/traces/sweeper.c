@@ -94,6 +94,7 @@ int sweeper_start(struct store *store, const struct status *status, struct sweep
         return -ENOMEM;
     started->store = store;
     started->status = status;
+    condition_init(&store->shelf.wake);
     r = pthread_create(&started->thread, NULL, work, started);
     if (r == 0)
         *sweeper = TAKE(started);

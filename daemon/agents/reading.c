@@ -63,12 +63,14 @@ static void put_argument(struct encoder *encoder, struct column *column, int64_t
         encoder_put(encoder, column, value);
 }
 
+/* Without a thread, the call is MPI_Finalize. */
 static void put_wait(struct reading *reading, const struct live_thread *thread, double waited,
                      struct encoder *encoder)
 {
-    const char *given = reading->page->live->calls[LOAD(thread->call) % LIVE_CALLS_MAX];
+    const char *given =
+        thread ? reading->page->live->calls[LOAD(thread->call) % LIVE_CALLS_MAX] : "MPI_Finalize";
     struct subject subject = reading->rank;
-    uint32_t comm = LOAD(thread->comm);
+    uint32_t comm = thread ? LOAD(thread->comm) : 0;
 
     for (size_t i = 0; i + 1 < LIVE_CALL_NAME_SIZE; i++) {
         char letter = LOAD(given[i]);
@@ -96,6 +98,7 @@ static void put_calls(struct reading *reading, const struct timers *timers,
     bool cycles = LOAD(live->cycles);
     uint64_t span = timers->now[cycles] - timers->before[cycles];
     double tick_length = span > 0 ? (double)sample->elapsed / (double)span : 0;
+    uint64_t finalizing = LOAD(live->finalizing);
     struct calls calls;
 
     reading->finalized = LOAD(live->finalized);
@@ -113,7 +116,9 @@ static void put_calls(struct reading *reading, const struct timers *timers,
         reading->inside += rise;
     }
     encoder_put(sample->encoder, &reading->mpi_column, reading->mpi_time / USEC);
-    if (calls.oldest && reading->listed && span > 0 && calls.waited >= span)
+    if (!calls.oldest && finalizing && finalizing < timers->now[cycles] && !reading->finalized)
+        calls.waited = timers->now[cycles] - finalizing;
+    if (reading->listed && span > 0 && calls.waited >= span)
         put_wait(reading, calls.oldest, (double)calls.waited * tick_length, sample->encoder);
 }
 

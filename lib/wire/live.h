@@ -25,8 +25,8 @@ struct live_thread {
     uint64_t account;
     uint64_t entered; /* these five describe the latest call */
     uint32_t call;
-    uint32_t comm; /* 0 if the next two are not known */
-    int32_t peer;  /* both are negative for any or none */
+    uint32_t comm; /* 0 if the next two are not known; 1 for any that holds every rank */
+    int32_t peer;  /* a rank of the world; it and the tag are negative for any or none */
     int32_t tag;
     uint64_t due; /* the ticks at which the agent next calls getrusage() */
     uint64_t unused[3];
@@ -56,7 +56,7 @@ struct live_page {
     uint32_t threads;       /* places that have been used */
     uint32_t usage_version; /* odd while `usage` is written */
     int64_t usage[LIVE_USAGE_COUNT];
-    uint64_t unused;
+    uint64_t finalizing; /* the ticks at which MPI_Finalize was called, or 0 */
     struct live_thread thread[LIVE_THREADS_MAX];
     char calls[LIVE_CALLS_MAX][LIVE_CALL_NAME_SIZE];
 };
