@@ -239,7 +239,9 @@ int match_launch_holds(struct match *match, const struct placement *placement, s
         return HOLD_NONE;
     if (placement->start + margin < lives.start || placement->end - margin > lives.end)
         return HOLD_ROUGHLY;
-    return placement->end + margin + match_interval(match) >= lives.end ? HOLD_SNUGLY : HOLD_WHOLLY;
+    if (placement->start - lives.start <= LAUNCH_START_NEAR)
+        return HOLD_FROM_START;
+    return placement->end + margin + match_interval(match) >= lives.end ? HOLD_TO_END : HOLD_WHOLLY;
 }
 
 int match_named_job(struct match *match, struct error *err)

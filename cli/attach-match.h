@@ -140,8 +140,9 @@ struct match_launch match_ranks_lives(const struct match_launch *launch);
 enum match_hold {
     HOLD_NONE,
     HOLD_ROUGHLY,
-    HOLD_WHOLLY, /* within its ranks' lives */
-    HOLD_SNUGLY, /* and it ends with them, as most traces do */
+    HOLD_WHOLLY,     /* within its ranks' lives */
+    HOLD_TO_END,     /* and it ends with them, as far as ticks can tell */
+    HOLD_FROM_START, /* or it begins with them, which is known more exactly */
 };
 /* How a launch that is known to be the trace's would hold it at that place, or a negative errno. */
 int match_launch_holds(struct match *match, const struct placement *placement, struct error *err);

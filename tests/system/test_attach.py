@@ -44,6 +44,14 @@ def only_node(folder):
     return rankmon_json("nodes", "--run", folder)["nodes"][0]["name"]
 
 
+def twins_can_be_told_apart(burn):
+    """The program began promptly, and by the other monotonic clock it would not have."""
+    first = burn.edges[0]
+    key = rankmon_json("jobs", "--run", burn.folder)["jobs"][0]["key"]
+    began = first.realtime / SEC - rankmon_json("jobs", key, "--run", burn.folder)["ranks"][0]["start"]
+    return began < 0.055 and abs(first.monotonic - first.raw) / SEC > 0.065
+
+
 @pytest.fixture(scope="module")
 def burn(build, tmp_path_factory):
     """A run of a program that rests, burns and rests, with its own readings of the clocks."""
@@ -90,12 +98,12 @@ def test_a_dateless_trace_is_placed_by_its_ticks(burn, here, clock, method):
     said = rankmon("attach", "in", "-o", "out", "--run", burn.folder).stderr
     start, bound = placement(said)
     assert method in said and "by its pids" in said
-    # Nothing tells two clocks apart that are closer than the program's start is known.
-    if "fits too" in said:
-        assert "--clock" in said and abs(start - burn.edges[0].realtime / SEC) <= bound + PLACED_WITHIN
-        start, bound = placement(rankmon("attach", "in", "-o", "out", "--force", "--run", burn.folder,
-                                         "--clock", clock).stderr)
-    assert abs(start - burn.edges[0].realtime / SEC) <= PLACED_WITHIN and bound < 0.01
+    assert "fits too" in said or bound < 0.01
+    if clock in ("monotonic", "raw") and not twins_can_be_told_apart(burn):
+        assert abs(start - burn.edges[0].realtime / SEC) <= bound + PLACED_WITHIN
+        start, _ = placement(rankmon("attach", "in", "-o", "out", "--force", "--run", burn.folder,
+                                     "--clock", clock).stderr)
+    assert abs(start - burn.edges[0].realtime / SEC) <= PLACED_WITHIN
 
     tracks = read_tracks(here / "out")
     assert tracks["cpu_usr", burn.node].unit == "%"

@@ -144,7 +144,8 @@ def test_clocks_a_second_apart_widen_the_bound(cluster, trace, attach):
 
 @pytest.mark.parametrize("life, clock, doubt", [
     ((0.4, 11), "monotonic", True), ((0.4, 9.6), "monotonic", False),
-    ((0.6, 11), "raw monotonic", False), ((0.4, 10.6), "raw monotonic", True)])
+    ((0.6, 11), "raw monotonic", False), ((0.4, 10.6), "raw monotonic", True),
+    ((0.49, 10.6), "monotonic", True), ((0.74, 11), "raw monotonic", False)])
 def test_a_ranks_life_tells_two_close_clocks_apart(cluster, trace, attach, life, clock, doubt):
     cluster.ahead = {"n1": {"raw": cluster.raw_behind - 0.25}}
     cluster.jobs = [job("7", (*life, ["n1"]))]
