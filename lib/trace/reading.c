@@ -70,12 +70,13 @@ static int leave_down_to(struct reading *reading, size_t depth)
 static int leave_out_of_turn(struct reading *reading, struct trace_event *event)
 {
     size_t depth = reading->open.count;
+    size_t floor = depth - MIN(depth, TRACE_UNWIND_MAX);
     int r;
 
-    while (depth > 0 && event->call.region != TRACE_NONE &&
+    while (depth > floor && event->call.region != TRACE_NONE &&
            reading->open.items[depth - 1] != event->call.region)
         depth--;
-    if (depth == 0) {
+    if (depth == floor) {
         if (reading->ended_early > 0)
             reading->ended_early--;
         else

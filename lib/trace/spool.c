@@ -23,6 +23,7 @@ struct spool {
 struct open_call {
     int64_t end; /* or SPOOL_MOMENT, if a leave is to come */
     int64_t cpu;
+    bool in_pair; /* it, or a call around it, awaits a leave */
 };
 
 struct replay {
@@ -215,17 +216,14 @@ static bool ends_before(const struct open_call *call, const struct spooled *reco
 
 static bool has_open_pair(const struct replay *replay)
 {
-    for (size_t i = replay->open.count; i-- > 0;) {
-        if (replay->open.items[i].end == SPOOL_MOMENT)
-            return true;
-    }
-    return false;
+    return innermost(replay) && innermost(replay)->in_pair;
 }
 
 static int note_call(struct replay *replay, const struct spooled *record)
 {
     const struct open_call *outer = innermost(replay);
-    struct open_call call = {SPOOL_MOMENT, TRACE_NO_CPU};
+    struct open_call call = {SPOOL_MOMENT, TRACE_NO_CPU,
+                             record->length == SPOOL_MOMENT || has_open_pair(replay)};
     struct open_call *added;
 
     if (record->length != SPOOL_MOMENT) {

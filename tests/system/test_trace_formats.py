@@ -197,6 +197,15 @@ def test_json_calls_that_overlap_lose_the_least(tmp_path):
         (0, "a", 0, 9000), (0, "b", 9000, 20_000), (0, "c", 15_000, 20_000)]
 
 
+def test_stray_leaves_deep_in_a_stack_are_counted(tmp_path):
+    depth = 200_000
+    with open(tmp_path / "in", "w") as file:
+        file.writelines(f'{{"ph":"X","name":"f","ts":{i},"dur":{3 * depth - 2 * i}}}\n' for i in range(depth))
+        file.write(f'{{"ph":"E","ts":{depth}}}\n' * depth)
+    assert f": {depth}" in convert(tmp_path / "in", tmp_path / "o.json")
+    assert (tmp_path / "o.json").read_text().count('"ph":"B"') == depth
+
+
 def test_json_too_large_to_sort_in_memory(tmp_path):
     count = 500_000
     with open(tmp_path / "in", "w") as file:
