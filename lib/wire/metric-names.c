@@ -8,9 +8,14 @@ static const struct unit {
     const char *suffix;
     double scale;
 } units[] = {
-    {"%", "_ratio", 0.01},     {"ratio", "_ratio", 1},          {"B", "_bytes", 1},
-    {"1/s", "_per_second", 1}, {"B/s", "_bytes_per_second", 1}, {"s", "_seconds", 1},
-    {"Hz", "_hertz", 1},       {"W", "_watts", 1},
+    {"%", "_ratio", 0.01},
+    {"ratio", "_ratio", 1},
+    {"B", "_bytes", 1},
+    {"1/s", "_per_second", 1},
+    {"B/s", "_bytes_per_second", 1},
+    {"s", "_seconds", 1},
+    {"Hz", "_hertz", 1},
+    {"W", "_watts", 1},
 };
 
 /* Less a first word that only repeats the scope. */

@@ -46,6 +46,7 @@ ROUTES = {
     "GET /api/v1/jobs/{job}/profile": Visit("jobs/7/profile", SECRET),
     "GET /api/v1/query": Visit(f"query?track=load1,task_cpu_usr&{WINDOW}", FILTERED),
     "GET /api/v1/stream": Visit(f"stream?track=load1,task_cpu_usr&{WINDOW}", FILTERED),
+    "GET /metrics": Visit(f"../../metrics?step=1s&to={EPOCH + 1}", FILTERED),
     "GET /api/v1/tokens": Visit("tokens", {**FILTERED, "stranger": 401}),
     "POST /api/v1/tokens": Visit("tokens", KNOWN),
     "POST /api/v1/jobs/{job}/traces": Visit(f"jobs/7/traces?id={'1' * 16}&size=100", CHANGED, "piece"),

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import time
 import urllib.error
@@ -77,6 +78,13 @@ def assert_refused(done, status, *words):
     assert len(done.stderr.splitlines()) == 1, done.stderr
     for word in words:
         assert str(word) in done.stderr
+
+
+def free_port():
+    """For a program that cannot be told to choose its own."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 def mpirun(ranks, mpi="openmpi"):
