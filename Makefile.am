@@ -8,10 +8,19 @@ AM_LDFLAGS = -Wl,--as-needed
 
 bin_PROGRAMS =
 check_PROGRAMS =
-noinst_LTLIBRARIES =
 pkglib_LTLIBRARIES =
+
+# Our own libraries are built only for a program that needs them, so a part that is left out
+# takes its dependencies with it.
+EXTRA_LTLIBRARIES =
+noinst_LTLIBRARIES =
+CLEANFILES = $(EXTRA_LTLIBRARIES)
+
+# CMocka programs that need only the daemon's libraries, the collector's, or those of everything.
+daemon_tests =
+collector_tests =
 unit_tests =
-CLEANFILES =
+
 EXTRA_DIST = LICENSE README.md quickstart scripts/install-packages examples/ring.c \
 	.clang-format .clang-tidy .flake8
 
@@ -22,7 +31,9 @@ include lib/trace/module.am
 include lib/trace/assemble.am
 include lib/analysis/module.am
 include lib/timeline/module.am
+if WITH_AGENT
 include agent/module.am
+endif
 include sampler/module.am
 include daemon/module.am
 include daemon/jobs/module.am

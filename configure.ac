@@ -27,26 +27,43 @@ AS_IF([test "$enable_sanitizers" = yes],
       [SANITIZER_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all"])
 AC_SUBST([SANITIZER_FLAGS])
 
+dnl The daemon is always built. The command starts the collector and preloads the agent.
+RANKMON_PART([agent], [AGENT], [the libraries and programs that run inside a job])
+RANKMON_PART([collector], [COLLECTOR], [rankmon-collector])
+AS_IF([test "$have_AGENT" = off || test "$have_COLLECTOR" = off],
+      [AS_IF([test "$enable_command" = yes],
+             [AC_MSG_ERROR([the command needs the agent and the collector; do not disable them])])
+       enable_command=no])
+RANKMON_PART([command], [COMMAND], [the rankmon command])
+
 RANKMON_NEED([SYSTEMD], [libsystemd], [libsystemd-dev], [systemd-devel])
-RANKMON_NEED([PROCPS], [libproc2], [libproc2-dev], [procps-ng-devel])
+RANKMON_PROCPS
 RANKMON_NEED([INIH], [inih], [libinih-dev], [inih-devel])
 RANKMON_NEED([ZLIB], [zlib], [zlib1g-dev], [zlib-devel])
-RANKMON_NEED([ZSTD], [libzstd], [libzstd-dev], [libzstd-devel])
-RANKMON_NEED([SQLITE], [sqlite3 >= 3.25], [libsqlite3-dev], [sqlite-devel])
-RANKMON_NEED([JANSSON], [jansson], [libjansson-dev], [jansson-devel])
-RANKMON_NEED([MHD], [libmicrohttpd >= 0.9.71], [libmicrohttpd-dev], [libmicrohttpd-devel])
-RANKMON_NEED([CURL], [libcurl], [libcurl4-gnutls-dev], [libcurl-devel])
 RANKMON_NEED([GNUTLS], [gnutls >= 3.6.5], [libgnutls28-dev], [gnutls-devel])
-RANKMON_NEED([DW], [libdw], [libdw-dev], [elfutils-devel])
-RANKMON_NEED([OTF2], [otf2 >= 3.0], [libotf2-trace-dev], [otf2-devel])
 AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h], [],
                 [RANKMON_MISSING([libpfm4], [libpfm4-dev], [libpfm-devel])])
 AC_SEARCH_LIBS([dlopen], [dl])
-RANKMON_WANT([OPENMPI], [ompi-c], [libopenmpi-dev])
-RANKMON_WANT([MPICH], [mpich], [libmpich-dev])
-RANKMON_WANT([MUNGE], [munge], [libmunge-dev])
-RANKMON_OTF
+
+AS_IF([test "$have_AGENT" = on], [
+    RANKMON_NEED([DW], [libdw], [libdw-dev], [elfutils-devel])])
+RANKMON_WANT([OPENMPI], [ompi-c], [libopenmpi-dev], [AGENT])
+RANKMON_WANT([MPICH], [mpich], [libmpich-dev], [AGENT])
 RANKMON_AGENT
+
+AS_IF([test "$have_COLLECTOR" = on], [
+    RANKMON_NEED([ZSTD], [libzstd], [libzstd-dev], [libzstd-devel])
+    RANKMON_NEED([SNAPPY], [snappy], [libsnappy-dev], [snappy-devel])
+    RANKMON_NEED([SQLITE], [sqlite3 >= 3.25], [libsqlite3-dev], [sqlite-devel])
+    RANKMON_NEED([JANSSON], [jansson], [libjansson-dev], [jansson-devel])
+    RANKMON_NEED([MHD], [libmicrohttpd >= 0.9.71], [libmicrohttpd-dev], [libmicrohttpd-devel])
+    RANKMON_NEED([CURL], [libcurl], [libcurl4-gnutls-dev], [libcurl-devel])])
+RANKMON_WANT([MUNGE], [munge], [libmunge-dev], [COLLECTOR])
+
+AS_IF([test "$have_COMMAND" = on], [
+    RANKMON_NEED([OTF2], [otf2 >= 3.0], [libotf2-trace-dev], [otf2-devel])])
+RANKMON_OTF
+
 RANKMON_WANT([CMOCKA], [cmocka], [libcmocka-dev])
 RANKMON_BPF
 
@@ -63,6 +80,10 @@ cat <<SUMMARY
 
 rankmon $PACKAGE_VERSION will be installed in $prefix
 
+  daemon                on, with $procps_library
+  agent                 $have_AGENT
+  collector             $have_COLLECTOR
+  command               $have_COMMAND
   tracing of Open MPI   $have_OPENMPI
   tracing of MPICH      $have_MPICH
   MUNGE credentials     $have_MUNGE
