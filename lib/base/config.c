@@ -228,8 +228,8 @@ static int unknown_key(const char *section, const char *name, struct error *err)
 
     if (!section[0])
         return error_set(err, EINVAL,
-                         "the key '%s' is in no section; put [daemon], [collector] or [client] "
-                         "above it",
+                         "the key '%s' is in no section; put [daemon], [collector], [client] or "
+                         "[findings] above it",
                          name);
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         size_t used = strlen(known);
@@ -239,7 +239,8 @@ static int unknown_key(const char *section, const char *name, struct error *err)
     }
     if (!known[0])
         return error_set(err, EINVAL,
-                         "unknown section [%s]; the sections are daemon, collector and client",
+                         "unknown section [%s]; the sections are daemon, collector, client and "
+                         "findings",
                          section);
     return error_set(err, EINVAL, "unknown key '%s' in [%s]; its keys are %s", name, section,
                      known);
