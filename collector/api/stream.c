@@ -30,7 +30,9 @@ static struct progress progress_of(const struct request *request, const struct q
         if (row_number(row, 2))
             slowest = MIN(slowest, row_number(row, 0));
     }
-    return (struct progress){MIN(MAX(MIN(slowest, latest), now - STREAM_DELAY_MAX), now), interval};
+    return (struct progress){
+        MIN(MAX(MIN(slowest, latest), now - STREAM_DELAY_MAX - request->status->lag), now),
+        interval};
 }
 
 /* `first` is where it starts if the caller names no time. */
