@@ -1,0 +1,197 @@
+// The timeline: rows and tracks on one axis, under one cursor.
+import type { Track } from "../shared/api";
+import { type Child, fill, h, onResize } from "../shared/dom";
+import { count, dateTime, duration, timeOfDay } from "../shared/format";
+import { empty, failure } from "../shared/states";
+import { onTheme } from "../shared/theme";
+import { hideTip, showTip, tipRow } from "../shared/tooltip";
+import { listen, type Stage } from "./gestures";
+import { HeatLayer } from "./heat";
+import { Latest } from "./latest";
+import { type Layer, Scale } from "./layer";
+import { clamp, seconds, type Span } from "./numbers";
+import { makeLabels, paintRows, paintRuler } from "./paint";
+import { nameOf, Rows } from "./rows";
+import type { Scene } from "./scene";
+import { StateLayer } from "./states";
+import { colouring, toolbar } from "./toolbar";
+import { chosenTracks, TrackStrip } from "./tracks";
+
+const GUTTER = 168; // As --gutter in job.css.
+
+function place(element: HTMLElement, span: Span | null): void {
+  element.hidden = !span || span[1] < span[0];
+  element.style.left = `${GUTTER + (span?.[0] ?? 0)}px`;
+  element.style.width = `${span ? span[1] - span[0] : 0}px`;
+}
+
+/** Replaces an element's children, and gives the focus to the one that stands for its holder. */
+function refill(element: HTMLElement, children: Child): void {
+  const focused = element.contains(document.activeElement) ? document.activeElement?.textContent : null;
+
+  fill(element, children);
+  [...element.querySelectorAll("button")].find((button) => button.textContent === focused)?.focus({ preventScroll: true });
+}
+
+class TimelineStage implements Stage {
+  readonly element: HTMLElement;
+  readonly legend = h("div", { class: "legend routines" });
+  readonly status = h("p", { class: "remarks muted" });
+  rows: Rows;
+  scale: Scale;
+  private readonly ruler = h("canvas");
+  private readonly canvas = h("canvas", { class: "plot" });
+  private readonly labels = h("div", { class: "labels" });
+  private readonly thumb = h("i", { class: "thumb" });
+  private readonly notice = h("div");
+  private readonly trackList = h("div");
+  private readonly cursor = h("i", { class: "cursor", hidden: true });
+  private readonly band = h("i", { class: "band", hidden: true });
+  private readonly selection = h("i", { class: "selection", hidden: true });
+  private readonly latest = new Latest(() => this.drawSoon());
+  private strips: TrackStrip[] = [];
+  private coloured: Track | null | undefined;
+  private layer: Layer;
+  private pointer: MouseEvent | null = null;
+  private frame = 0;
+
+  constructor(
+    private readonly scene: Scene,
+    private readonly signal: AbortSignal,
+  ) {
+    this.rows = new Rows(scene, false);
+    this.scale = new Scale(scene.window, 1);
+    this.layer = new StateLayer(scene);
+    this.element = h(
+      "div",
+      { class: "stage", tabindex: 0, role: "group", "aria-label": "Timeline", "aria-busy": "true" },
+      h("div", { class: "ruler" }, h("span", { class: "muted" }, `Since ${timeOfDay(scene.clock.origin)}`), this.ruler),
+      h("div", { class: "rows" }, this.labels, this.canvas, this.thumb),
+      [this.notice, this.trackList, this.band, this.selection, this.cursor],
+    );
+    this.element.addEventListener("pointermove", (event) => this.point(event));
+    this.element.addEventListener("pointerleave", () => this.point(null));
+    listen(scene, this, signal);
+    scene.onChange(signal, () => this.follow());
+    onResize(this.element, signal, () => this.follow());
+    onTheme(signal, () => this.drawSoon());
+    signal.addEventListener("abort", () => this.strips.forEach((strip) => strip.close()));
+  }
+
+  get pivot(): number {
+    return this.pointer ? clamp(this.locate(this.pointer).x / this.scale.width, 0, 1) : 0.5;
+  }
+
+  locate({ clientX, clientY }: MouseEvent): { x: number; y: number } {
+    const { left, top } = this.canvas.getBoundingClientRect();
+
+    return { x: clientX - left, y: clientY - top };
+  }
+
+  select(span: Span | null): void {
+    place(this.selection, span);
+  }
+
+  /** Takes up the scene's choices, and asks for what they need. */
+  private follow(): void {
+    const { scene } = this;
+    const coloured = colouring(scene);
+
+    if (this.signal.aborted || this.element.clientWidth === 0) return;
+    if (coloured !== this.coloured) this.layer = coloured ? new HeatLayer(scene, coloured) : new StateLayer(scene);
+    this.coloured = coloured;
+    const rows = (this.rows = new Rows(scene, !coloured));
+    const scale = (this.scale = new Scale(scene.window, Math.max(GUTTER, this.element.clientWidth - GUTTER)));
+    const wish = [scale, coloured, Math.floor(Math.log2(rows.rowHeight)), rows.lines.map(({ row }) => [row.thread, row.process.rank])];
+    const { layer } = this;
+
+    this.latest.want(wish, () => layer.load(rows, scale));
+    this.followTracks();
+    this.drawSoon();
+  }
+
+  private followTracks(): void {
+    const strips = chosenTracks(this.scene).map(
+      (track) => this.strips.find((strip) => strip.track === track) ?? new TrackStrip(this.scene, track, GUTTER, () => this.drawSoon()),
+    );
+
+    if (strips.length !== this.strips.length || strips.some((strip, i) => strip !== this.strips[i])) {
+      for (const strip of this.strips) if (!strips.includes(strip)) strip.close();
+      fill(this.trackList, strips.map(({ element }) => element));
+    }
+    this.strips = strips;
+    for (const strip of strips) strip.follow(this.scale);
+  }
+
+  private drawSoon(): void {
+    if (this.signal.aborted) return;
+    this.element.setAttribute("aria-busy", "true");
+    this.frame ||= requestAnimationFrame(() => {
+      this.frame = 0;
+      this.draw();
+      this.element.setAttribute("aria-busy", String([this, ...this.strips].some(({ latest }) => latest.busy)));
+    });
+  }
+
+  private draw(): void {
+    const { scene, rows, scale, layer, latest } = this;
+    const found = scene.finding && scene.relative(scene.finding.from, scene.finding.to);
+    const [first, last] = rows.span;
+
+    paintRuler(this.ruler, scale);
+    paintRows(this.canvas, rows, scale, layer);
+    refill(this.labels, makeLabels(rows, layer));
+    refill(this.legend, rows.all.length > 0 && layer.legend());
+    place(this.band, found && [Math.max(0, scale.x(found[0])), Math.min(scale.width, scale.x(found[1]))]);
+    this.thumb.hidden = last - first >= rows.all.length;
+    this.thumb.style.top = `${(100 * first) / rows.all.length}%`;
+    this.thumb.style.height = `${(100 * (last - first)) / rows.all.length}%`;
+    fill(this.notice, latest.error ? failure(latest.error, () => latest.run()) : rows.all.length === 0 && this.noRows());
+    fill(this.status, this.remarks().join(" · "));
+    for (const strip of this.strips) strip.draw(scale);
+    if (this.pointer) this.point(this.pointer);
+  }
+
+  private noRows(): HTMLElement {
+    return this.scene.ranks
+      ? empty("No such ranks", "Type other ranks, or clear the field to see all.")
+      : empty("No ranks", "No launcher, such as mpirun or srun, has started any. The job's tracks follow.");
+  }
+
+  private remarks(): string[] {
+    const { rows, scale, layer } = this;
+    const thinned = `1 in ${rows.stride} of ${count(Math.round(rows.span[1] - rows.span[0]))} rows is drawn; Shift and wheel shows the others`;
+
+    return [`${duration(scale.window[1] - scale.window[0])} in sight`, ...(rows.stride > 1 ? [thinned] : []), ...(rows.all.length ? layer.remarks(rows) : [])];
+  }
+
+  private point(event: MouseEvent | null): void {
+    const { x, y } = event ? this.locate(event) : { x: -1, y: 0 };
+    const { scale, layer } = this;
+    const time = scale.time(x);
+    const row = y < this.rows.height ? this.rows.lineAt(y)?.row : undefined;
+    const strip = this.strips.find(({ element }) => element.matches(":hover"));
+    const inside = event && x >= 0 && x <= scale.width;
+
+    this.pointer = inside ? event : null;
+    place(this.cursor, inside ? [x, x + 1] : null);
+    if (!inside || event.buttons) {
+      hideTip();
+      return;
+    }
+    const about = row && [nameOf(row.process), row.process.node, row.unfolded && layer.threadName?.(row)];
+
+    showTip(
+      event,
+      tipRow(dateTime(this.scene.clock.origin + time, 3), `${seconds(time, scale.perPixel)} s`),
+      row && [h("h4", {}, about?.filter(Boolean).join(" · ")), layer.tip(row, time, y, scale)],
+      strip?.tip(time),
+    );
+  }
+}
+
+export function timelineTab(scene: Scene, signal: AbortSignal): Child {
+  const stage = new TimelineStage(scene, signal);
+
+  return [toolbar(scene, stage.legend, signal), stage.element, stage.status];
+}
