@@ -181,6 +181,15 @@ void builder_part(struct builder *builder, int rank, const struct buf *bytes)
     end_block(builder);
 }
 
+void builder_annex(struct builder *builder, const struct buf *bytes)
+{
+    builder->timeline.annex = (struct timeline_part){0, position(builder), bytes->size};
+    if (bytes->size > ANNEX_SIZE_MAX)
+        fail(builder, -EFBIG);
+    buf_put(&builder->out, bytes->data, bytes->size);
+    end_block(builder);
+}
+
 static void write_summary(struct builder *builder)
 {
     timeline_put_summary(&builder->out, &builder->timeline.summary);

@@ -40,6 +40,7 @@ void builder_message(struct builder *builder, const struct timeline_end *end);
 void builder_end_messages(struct builder *builder, struct timeline_thread *thread);
 
 void builder_part(struct builder *builder, int rank, const struct buf *bytes);
+void builder_annex(struct builder *builder, const struct buf *bytes);
 
 /* Gives -EFBIG if it is past a limit of the format, and -ERANGE if it lasts too long. */
 int builder_finish(struct builder *builder);

@@ -168,6 +168,8 @@ void timeline_put_head(struct buf *to, const struct timeline_file *timeline)
         buf_put_varint(to, timeline->parts.items[i].offset);
         buf_put_varint(to, timeline->parts.items[i].size);
     }
+    buf_put_varint(to, timeline->annex.offset);
+    buf_put_varint(to, timeline->annex.size);
 }
 
 static int take_routines(struct timeline_file *timeline, struct reader *in)
@@ -259,5 +261,9 @@ int timeline_read_head(struct timeline_file *timeline)
         r = take_threads(timeline, &in);
     if (r == 0)
         r = take_parts(timeline, &in);
+    if (reader_left(&in) > 0) {
+        timeline->annex.offset = reader_bounded(&in, summary->head);
+        timeline->annex.size = reader_bounded(&in, MIN(summary->head, ANNEX_SIZE_MAX));
+    }
     return r == 0 && in.failed ? -EBADMSG : r;
 }

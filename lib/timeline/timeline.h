@@ -102,6 +102,7 @@ struct timeline_file {
     ARRAY(struct timeline_process) processes;
     ARRAY(struct timeline_thread) threads; /* by process, with its main thread first */
     ARRAY(struct timeline_part) parts;
+    struct timeline_part annex; /* as annex_encode() made it; its size is 0 if there is none */
     struct buf head; /* holds the texts of one that was read */
 };
 
