@@ -129,7 +129,7 @@ class TimelineStage implements Stage {
     this.frame ||= requestAnimationFrame(() => {
       this.frame = 0;
       this.draw();
-      this.element.setAttribute("aria-busy", String([this, ...this.strips].some(({ latest }) => latest.busy)));
+      this.element.setAttribute("aria-busy", String(this.latest.busy || this.strips.some(({ latest }) => latest.busy)));
     });
   }
 
