@@ -75,6 +75,13 @@ static json_t *describe_job(struct request *request, sqlite3_stmt *row)
                      json_text(row_is_null(row, 11) ? NULL : row_text(row, 11)));
 }
 
+json_t *job_describe(struct request *request, int64_t job)
+{
+    AUTO_ROWS sqlite3_stmt *row = db_select(request->db, SELECT_JOBS " WHERE id = ?1", DB_INT(job));
+
+    return db_next(request->db, row) ? describe_job(request, row) : NULL;
+}
+
 static int answer_jobs(struct request *request)
 {
     const char *node_name = request_text(request, "node"), *user = request_text(request, "user");
@@ -151,25 +158,19 @@ static int answer_job(struct request *request)
 {
     AUTO_JSON json_t *launches = json_array();
     AUTO_JSON json_t *ranks = json_array();
-    AUTO_ROWS sqlite3_stmt *row = NULL;
     AUTO_JSON json_t *answer = NULL;
     int64_t job;
     int r = find_job(request, request->subject, &job);
 
     if (r < 0)
         return r;
-    row = db_select(request->db, SELECT_JOBS " WHERE id = ?1", DB_INT(job));
-    answer = db_next(request->db, row) ? describe_job(request, row) : NULL;
+    answer = job_describe(request, job);
     add_launches(request, job, launches, ranks);
     request->body.failed |= json_object_set(answer, "launches", launches) < 0 ||
                             json_object_set(answer, "ranks", ranks) < 0;
     r = request->body.failed ? -ENOMEM : totals_describe(request->db, job, answer);
     return r < 0 ? refuse_work(request, r) : request_answer(request, TAKE(answer));
 }
-
-#define JOB_MEMBERS                                                                                \
-    "key:string id:string name:string user:string uid:integer start:number end:number?"            \
-    " nodes:[string] account:string? partition:string? attempt:integer alias:string?"
 
 const struct route jobs_route = {
     .path = "/api/v1/jobs",

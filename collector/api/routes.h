@@ -35,6 +35,13 @@ int find_node(struct request *request, const char *name, int64_t *node);
 /* By key, or the latest with that id. One that the viewer may not see does not exist. */
 int find_job(struct request *request, const char *name, int64_t *job);
 
+#define JOB_MEMBERS                                                                                \
+    "key:string id:string name:string user:string uid:integer start:number end:number?"            \
+    " nodes:[string] account:string? partition:string? attempt:integer alias:string?"
+
+/* Its JOB_MEMBERS; NULL on failure. */
+json_t *job_describe(struct request *request, int64_t job);
+
 /* From the job's start to the sample that holds its end, or to now. */
 struct window job_window(const struct request *request, int64_t job);
 
