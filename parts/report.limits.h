@@ -8,7 +8,15 @@
 #define REPORT_CULPRITS_MAX 3     /* findings of interference in one launch */
 #define REPORT_NAMES_SHOWN 4      /* nodes, or runs of ranks, in a sentence */
 #define REPORT_RANKS_SHOWN 4      /* rows of the table on a screen */
-#define REPORT_FINDINGS_SHOWN 3   /* in full; the rest share a line */
+#define REPORT_FINDINGS_NAMED 3 /* of those for which a screen has no room */
+#define REPORT_FACTS_SHOWN 8 /* calls, or waits, of one finding */
+#define REPORT_HEIGHT 24 /* the lines of a screen */
 #define REPORT_WIDTH 100          /* of a line of text */
 #define REPORT_TEXT_SIZE 160      /* of a list of ranks or nodes, or a quantity */
 #define REPORT_WORK_MAX 20000000000 /* samples that one report may read */
+#define REPORT_CPU_QUANTUM 0.01 /* seconds: the steps in which the kernel counts CPU time */
+#define REPORT_RETRANSMIT_COST 0.4 /* seconds at most: TCP's least timeout, and a second try */
+#define REPORT_RETRANSMITS_LEAST 3
+#define REPORT_GROWTH_PARTS 4 /* of a rank's time, in each of which steady growth must show */
+#define REPORT_MEMORY_MARGIN 1.25 /* over what was needed, in the memory to ask for */
+#define REPORT_OOM_SLACK (2 * SEC) /* between an OOM kill's sample and its victim's end */

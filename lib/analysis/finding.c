@@ -51,14 +51,19 @@ void finding_add_node(struct finding *finding, const struct input_node *node)
     finding->failed |= !added;
 }
 
-void finding_add_rank(struct finding *finding, const struct report_input *input,
-                      const struct input_launch *launch, const struct input_rank *rank)
+void finding_add_number(struct finding *finding, int32_t rank)
 {
     int32_t *added = array_add(&finding->ranks);
 
     if (added)
-        *added = rank->rank;
+        *added = rank;
     finding->failed |= !added;
+}
+
+void finding_add_rank(struct finding *finding, const struct report_input *input,
+                      const struct input_launch *launch, const struct input_rank *rank)
+{
+    finding_add_number(finding, rank->rank);
     finding_add_node(finding, node_of_rank(input, launch, rank));
 }
 

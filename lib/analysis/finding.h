@@ -56,7 +56,8 @@ void finding_free(struct finding *finding);
 
 /* Each may be given more than once, and in any order. */
 void finding_add_node(struct finding *finding, const struct input_node *node);
-/* Adds its node too. */
+void finding_add_number(struct finding *finding, int32_t rank);
+/* Adds its number and its node. */
 void finding_add_rank(struct finding *finding, const struct report_input *input,
                       const struct input_launch *launch, const struct input_rank *rank);
 
@@ -64,7 +65,7 @@ void finding_add_rank(struct finding *finding, const struct report_input *input,
 void finding_add_evidence(struct finding *finding, const char *name, double value, const char *unit,
                           const char *track, const char *format, ...) PRINTF_LIKE(6, 7);
 
-/* As in "rank 17 on n042", or "212 ranks (0-3,8,12,16,...) on 53 nodes". */
+/* As in "rank 17 on n042", or "ranks 0-3,8,12,16 and 205 more on 53 nodes". */
 const char *finding_where(struct finding *finding, char text[REPORT_TEXT_SIZE]);
 
 /* In FINDING_SHAPE. NULL if anything failed. */

@@ -26,7 +26,6 @@ enum rank_series {
     RANK_SEEN_ASLEEP,  /* and in any other but R */
     RANK_CPU,         /* of all its threads and processes */
     RANK_MPI,
-    RANK_MPI_SAMPLED, /* that RANK_MPI covers */
     RANK_CAUSED,      /* from a trace: that other ranks waited for this one, summed over them */
 
     /* Sums over the step. */
@@ -40,24 +39,21 @@ enum rank_series {
 };
 
 enum host_series {
-    /* Sums over the step: seconds, then bytes, then events, then joules. */
-    HOST_SAMPLED,
+    /* Sums over the step: seconds, then bytes, then events. */
     HOST_MEMORY_STALL,
+    HOST_LINK_FULL, /* in which a port ran at its speed, summed over ports and directions */
     HOST_DISK,
     HOST_FS,
-    HOST_NET_RX,
-    HOST_NET_TX,
+    HOST_NET,
     HOST_SWAP_IN,
     HOST_SEGMENTS,
     HOST_RETRANSMITS,
-    HOST_ENERGY,
 
     /* The highest level in the step, in bytes; 0 where there is none. */
     HOST_FIRST_LEVEL,
     HOST_AVAILABLE = HOST_FIRST_LEVEL,
     HOST_USED,
     HOST_JOB_MEMORY, /* of the job's cgroup, with its page cache */
-    HOST_LINK_USE,   /* the fullest port's share of its speed, from 0 to 1 */
     HOST_SERIES_COUNT
 };
 
@@ -128,18 +124,22 @@ struct input_node {
     char *name;
     unsigned cpus;       /* that it has */
     double cpus_given;   /* by a scheduler */
+    double cores_given;  /* the same, with the hardware threads of a core as one */
+    double nodes_given;  /* to the whole job, as this node was told */
     double cpus_allowed; /* in the affinities of the job's threads */
     double cpu_quota;    /* of its cgroup, in CPUs */
+    double throttled;    /* seconds, summed over its CPUs */
     double cpu_used;     /* seconds */
     double sampled;      /* seconds of the job's time that have samples */
     double memory_limit;
     double memory_peak; /* the most that the job's ranks had resident at once */
+    double link_speed;  /* bytes a second, of the last port that was full */
     double gpus_given;
     double gpu_used; /* seconds of one GPU */
     double gpu_memory_peak;
     double cpu_energy; /* joules, of the whole node */
     double gpu_energy;
-    int64_t oom_at; /* the first tick with an OOM kill in the job's cgroup; 0 for none */
+    int64_t oom_at; /* the latest tick with an OOM kill in the job's cgroup; 0 for none */
     int64_t node_oom_at; /* and the latest with one anywhere on the node */
 };
 

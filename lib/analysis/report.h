@@ -9,7 +9,7 @@ struct delays;
 struct inquiry {
     const struct report_input *input;
     const struct input_launch *launch;
-    const struct delays *delays;    /* what held the launch's ranks up; see report-delays.h */
+    struct delays *delays; /* what held the launch's ranks up; see report-delays.h */
     ARRAY(struct finding) findings; /* so far, of this launch and those before it */
     bool failed;                    /* out of memory */
 };
@@ -26,6 +26,12 @@ static inline double threshold_of(const struct inquiry *inquiry, enum threshold 
 
 /* Adds a finding that spans the launch. It moves the earlier ones. NULL when out of memory. */
 struct finding *inquiry_add(struct inquiry *inquiry, enum finding_kind kind);
+
+/* Whether the launch is the job's last, at which a detector may judge the job as a whole. */
+bool inquiry_is_last(const struct inquiry *inquiry);
+
+/* Whether the launch has a finding of that kind so far. */
+bool inquiry_has(const struct inquiry *inquiry, enum finding_kind kind);
 
 /* Whether a finding so far says that this launch lost a process to the OOM killer. */
 bool inquiry_has_oom_kill(const struct inquiry *inquiry);

@@ -137,12 +137,22 @@ enum counter {
     COUNTER_DAEMON_SPOOL = 98,
     COUNTER_DAEMON_DROPPED = 99,
 
+    /* Device: a level, in bytes a second each way. */
+    COUNTER_NET_SPEED = 100,
+
     /* From 160: a job's cgroup. Microseconds, then levels in bytes, then events. */
     COUNTER_CGROUP_CPU = 160,
     COUNTER_CGROUP_THROTTLED = 161,
     COUNTER_CGROUP_MEMORY = 162,
     COUNTER_CGROUP_MEMORY_LIMIT = 163,
     COUNTER_CGROUP_OOM_KILLS = 164,
+
+    /* Levels: its quota in thousandths of a CPU, and what a scheduler gave it on this node. */
+    COUNTER_CGROUP_QUOTA = 165,
+    COUNTER_JOB_CPUS = 166,
+    COUNTER_JOB_CORES = 167,
+    COUNTER_JOB_GPUS = 168,
+    COUNTER_JOB_NODES = 169, /* of the whole job */
 
     /* From 170: what a rank's agent tells. Microseconds. */
     COUNTER_MPI_TIME = 170,
