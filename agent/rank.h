@@ -87,13 +87,13 @@ void rank_define_fields(uint8_t kind, const char *text, const uint64_t *fields, 
 #define FIELDS(...) (const uint64_t[]){__VA_ARGS__}, COUNT_OF(((const uint64_t[]){__VA_ARGS__}))
 
 /* The same in all ranks of a launch. It is known from the rank_started hook on. */
-uint64_t rank_launch(void);
+uint64_t rank_launch(void) SHARED(rank_launch);
 
 /* Where the summary keeps how the process ended; NULL without a log. A signal handler may ask. */
 struct log_ending *rank_ending(void);
 
 /* The path of the process's files, without their endings. */
-const char *rank_stem(void);
+const char *rank_stem(void) SHARED(rank_stem);
 
 /* The totals that go with an event file, which from now on counts as begun. NULL without a log. */
 struct log_totals *rank_totals(uint32_t file);

@@ -8,6 +8,7 @@
 #include "agent/agent.h"
 #include "agent/back-end.h"
 #include "agent/redirect.h"
+#include "trace/log-checks.h"
 #include "trace/log-format.h"
 
 #include <dlfcn.h>
@@ -19,10 +20,11 @@
 static const struct abi {
     const char *soname;
     const char *back_end;
+    const char *checker;
 } abis[] = {
-    {"libmpi.so.40", "librankmon-openmpi.so"},
-    {"libmpich.so.12", "librankmon-mpich.so"},
-    {"libmpi.so.12", "librankmon-mpich.so"},
+    {"libmpi.so.40", "librankmon-openmpi.so", "librankmon-check-openmpi.so"},
+    {"libmpich.so.12", "librankmon-mpich.so", "librankmon-check-mpich.so"},
+    {"libmpi.so.12", "librankmon-mpich.so", "librankmon-check-mpich.so"},
 };
 
 DEFINE_AUTO(void *, dlclose)
@@ -44,11 +46,11 @@ static void *open_beside_self(const char *name)
     return dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
-static bool attach(const struct dl_phdr_info *library, void *handle, const struct abi *abi)
+/* Puts the wrappers of one of rankmon's libraries in front of those that the map has already. */
+static bool add_wrappers(struct map *wrappers, void *handle, const char *name)
 {
-    void *back_end = open_beside_self(abi->back_end);
+    void *back_end = open_beside_self(name);
     __typeof__(&rankmon_back_end_calls) list = back_end ? dlsym(back_end, BACK_END_ENTRY) : NULL;
-    AUTO(map_free) struct map wrappers = {0};
     const struct wrapped_call *calls;
     size_t count;
 
@@ -58,11 +60,24 @@ static bool attach(const struct dl_phdr_info *library, void *handle, const struc
     calls = list(&count);
     for (size_t i = 0; i < count; i++) {
         void *own = dlsym(handle, calls[i].symbol);
+        void *inner = map_get(wrappers, (uintptr_t)own);
 
-        *calls[i].next = own;
-        if (own && map_put(&wrappers, (uintptr_t)own, calls[i].wrapper) < 0)
+        *calls[i].next = inner ? inner : own;
+        if (own && map_put(wrappers, (uintptr_t)own, calls[i].wrapper) < 0)
             return false;
     }
+    return true;
+}
+
+static bool attach(const struct dl_phdr_info *library, void *handle, const struct abi *abi)
+{
+    AUTO(map_free) struct map wrappers = {0};
+
+    if (!add_wrappers(&wrappers, handle, abi->back_end))
+        return false;
+    if (agent_folder() && secure_getenv(CHECK_VARIABLE) &&
+        !add_wrappers(&wrappers, handle, abi->checker))
+        agent_note(LOG_NOTE_NO_CHECKER, abi->checker);
     return redirect(library, &wrappers);
 }
 

@@ -8,7 +8,7 @@
 #include "trace/log-format.h"
 
 #define IO_LIBRARY "librankmon-io.so"
-#define SETTING_COUNT 10
+#define SETTING_COUNT 11
 
 /* A flag as it was given. It has a `text`, `patterns`, or neither. */
 struct setting {
@@ -35,6 +35,7 @@ static struct settings settings_of(const struct agent_options *options)
         {"throttle-below", AGENT_THROTTLE_BELOW_VARIABLE, .text = options->throttle_below},
         {"trace-size", AGENT_SIZE_VARIABLE, .text = options->trace_size},
         {"timer", AGENT_TIMER_VARIABLE, .text = options->timer},
+        {"check", NULL, .text = options->check.on ? "1" : NULL},
     }};
 }
 
@@ -58,6 +59,7 @@ void agent_options_free(struct agent_options *options)
     free(options->include);
     free(options->exclude);
     free(options->fold);
+    free(options->check.skipped);
 }
 
 static int check_patterns(const struct setting *setting, struct error *err)
@@ -92,7 +94,7 @@ static int check_values(const struct agent_options *options, struct error *err)
         return error_set(err, EINVAL, "--timer: '%s' is not auto, cycles or monotonic", timer);
     if (options->stats && options->trace_size)
         return error_set(err, EINVAL, "--stats keeps no events, so leave --trace-size out");
-    return 0;
+    return check_options_check(&options->check, err);
 }
 
 int agent_options_check(const struct agent_options *options, bool tracing, struct error *err)
@@ -133,5 +135,6 @@ int agent_options_export(const struct agent_options *options, struct variables *
         if (one->variable && is_given(one))
             variables_put(variables, assignment_of(one));
     }
+    check_options_export(&options->check, variables);
     return options->io ? variables_preload(variables, IO_LIBRARY, err) : 0;
 }

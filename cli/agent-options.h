@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/options.h"
+#include "cli/run/check.h"
 #include "cli/run/environment.h"
 
 /* All zeros is the defaults. */
@@ -16,6 +17,7 @@ struct agent_options {
     bool stats;
     bool io;
     bool cpu_time;
+    struct check_options check;
 };
 
 /* Makes room in `list` for as many values as there are arguments, or ends the program. */
@@ -40,7 +42,14 @@ void agent_options_free(struct agent_options *options);
      .text = &(options)->throttle_below}, \
     {"trace-size", 0, "SIZE", "where each rank's events give way to statistics, as in 2G", \
      .text = &(options)->trace_size}, \
-    {"timer", 0, "NAME", "auto (the default), cycles or monotonic", .text = &(options)->timer}
+    {"timer", 0, "NAME", "auto (the default), cycles or monotonic", .text = &(options)->timer}, \
+    {"check", 0, NULL, "find mistakes in the use of MPI, and exit with 3 if there are any", \
+     .on = &(options)->check.on}, \
+    {"skip-check", 0, "SIGNATURE", "leave out this check, or this group of checks", \
+     .list = agent_options_list(&(options)->check.skipped, argc)}, \
+    {"deadlock-timeout", 0, "DURATION", \
+     "end a checked job without progress (default " CHECK_TIMEOUT_DEFAULT "), or 'off'", \
+     .text = &(options)->check.timeout}
 // clang-format on
 
 /* A failure is wrong usage. Without `tracing`, so is any of the flags. */

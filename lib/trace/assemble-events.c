@@ -23,12 +23,31 @@ static bool has_stopped(const struct log_rank *rank)
     return rank->capped || rank->disk_full;
 }
 
-static void advance(struct translation *t, int64_t time)
+static void move_to(struct translation *t, int64_t time)
 {
     time = MAX((int64_t)t->time, MIN(time, t->own->rank->process.end));
     if (time >= t->next_sample)
         t->next_sample = samples_write(t->samples, t->writer, (int64_t)t->time, time);
     t->time = (OTF2_TimeStamp)time;
+}
+
+static void write_mark(struct translation *t, const struct log_mark *mark)
+{
+    OTF2_StringRef text = archive_string(t->archive, mark->text);
+
+    move_to(t, mark->time);
+    archive_try(t->archive,
+                OTF2_EvtWriter_ParameterString(t->writer, NULL, t->time, PARAMETER_MARKER, text));
+}
+
+static void advance(struct translation *t, int64_t time)
+{
+    const struct log_rank *rank = t->own->rank;
+
+    while (t->next_mark < rank->marks.count &&
+           (rank->marks.items[t->next_mark].time < time || time >= rank->process.end))
+        write_mark(t, &rank->marks.items[t->next_mark++]);
+    move_to(t, time);
 }
 
 static void write_cpu_time(struct translation *t)
@@ -136,6 +155,7 @@ static bool begin_thread(struct stream *stream, uint64_t thread, pid_t tid, int6
     t->time = shares ? stream->shared_time : (OTF2_TimeStamp)process->start;
     t->cpu_time = 0;
     t->next_sample = samples_choose(t->samples, tid);
+    t->next_mark = thread == 0 ? 0 : SIZE_MAX;
     if (thread == 0)
         return true;
     t->time = (OTF2_TimeStamp)MAX((int64_t)t->time, MIN(start, process->end));
@@ -158,6 +178,8 @@ static void end_thread(struct stream *stream, int64_t end)
     if (cut)
         write_switch(t, true);
     advance(t, end);
+    while (t->next_mark < rank->marks.count)
+        write_mark(t, &rank->marks.items[t->next_mark++]);
     if (stream->thread > 0)
         archive_try(t->archive,
                     OTF2_EvtWriter_ThreadEnd(t->writer, NULL, t->time, OTF2_UNDEFINED_COMM,

@@ -15,6 +15,7 @@ struct translation {
     uint64_t cpu_time;
     struct samples *samples; /* the rank's stacks, or NULL */
     int64_t next_sample;     /* the time of the thread's next one, or INT64_MAX */
+    size_t next_mark;        /* of the rank's; past them all on other threads than the first */
     bool in_collective;
     struct collective {
         OTF2_CollectiveOp operation;

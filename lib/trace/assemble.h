@@ -18,6 +18,8 @@
 #define AGENT_LIBRARY "librankmon-agent.so" /* in PKGLIBDIR */
 
 struct assemble_ending {
+    enum log_ending_kind kind;
+    int code;
     char text[ENDING_TEXT_SIZE]; /* as in "exited with status 0"; empty if nothing is known */
     bool has_status;
     int status;   /* as a shell gives it, or MPI_Abort's code */
@@ -45,6 +47,12 @@ struct assemble_job {
     int64_t end;
 };
 
+/* A marker that is not in the log, for a rank's first thread. */
+struct log_mark {
+    int64_t time;
+    char *text;
+};
+
 struct log_rank {
     struct assemble_process process; /* if it was killed, it ends when it was last seen */
     int64_t cpu_time;                /* of all its threads; -1 if it was killed */
@@ -61,6 +69,7 @@ struct log_rank {
     struct log_clock clock;
     uint32_t threads;
     int64_t stop; /* when its events ended, if it is capped or the disk was full */
+    ARRAY(struct log_mark) marks; /* in order of time; the folder frees them */
 };
 
 /* The processes of one MPI_COMM_WORLD, or all those without MPI. */

@@ -25,6 +25,8 @@ static const struct {
      ") is not traced: only Open MPI and MPICH are; build the program with one to see its calls"},
     {LOG_NOTE_NO_BACK_END, "MPI calls are not traced, because ",
      " could not be loaded; install that MPI's development files and build rankmon again"},
+    {LOG_NOTE_NO_CHECKER, "MPI calls are not checked, because ",
+     " could not be loaded; install rankmon again, with that MPI's development package"},
     {LOG_NOTE_BAD_SETTING, "",
      " was not understood, so its default was used; see rankmon-agent(7)"},
     {LOG_NOTE_TOO_MANY, "there were too many ",
@@ -217,6 +219,14 @@ int log_folder_scan(const char *path, struct log_folder **folder, struct error *
     return 0;
 }
 
+static void rank_free(struct log_rank *rank)
+{
+    for (size_t i = 0; i < rank->marks.count; i++)
+        free(rank->marks.items[i].text);
+    free(rank->marks.items);
+    free(rank->stem);
+}
+
 void log_folder_free(struct log_folder *folder)
 {
     if (!folder)
@@ -225,7 +235,7 @@ void log_folder_free(struct log_folder *folder)
         struct log_launch *launch = &folder->launches.items[i];
 
         for (size_t k = 0; k < launch->ranks.count; k++)
-            free(launch->ranks.items[k].stem);
+            rank_free(&launch->ranks.items[k]);
         for (size_t k = 0; k < launch->steps.count; k++)
             free(launch->steps.items[k].items);
         free(launch->ranks.items);

@@ -45,6 +45,7 @@
 #define LOG_NOTE_PREFIX "note1."
 #define LOG_NOTE_OTHER_MPI "other-mpi"     /* the subject is the MPI library */
 #define LOG_NOTE_NO_BACK_END "no-back-end" /* the back end that could not be loaded */
+#define LOG_NOTE_NO_CHECKER "no-checker"   /* likewise, the library that checks calls */
 #define LOG_NOTE_NO_LOG "no-log"           /* the program, whose summary could not be made */
 #define LOG_NOTE_BAD_SIZE "bad-size"       /* the program, which used the default size */
 #define LOG_NOTE_BAD_SETTING "bad-setting" /* the variable, whose default was used */
