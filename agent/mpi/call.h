@@ -109,11 +109,15 @@ ALWAYS_INLINE void call_enter(struct call *call, enum call_id id, uint64_t ticks
     call->thread->totals->entered = ticks;
     if (call_is_mpi_time(id))
         live_enter(&call->thread->live, id, ticks);
+    else if (id == CALL_Finalize)
+        live_finalizing(ticks);
 }
 
 ALWAYS_INLINE void call_awaits(struct call *call, MPI_Comm comm, int peer, int tag)
 {
-    live_peer(&call->thread->live, comm_id(comm), peer, tag);
+    uint32_t id = comm == MPI_COMM_WORLD ? LOG_COMM_WORLD : comm_locate(comm, &peer);
+
+    live_peer(&call->thread->live, id, peer, tag);
 }
 
 /* Gives whether the call took effect. After these two errors its outputs are set all the same. */

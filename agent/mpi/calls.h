@@ -50,7 +50,7 @@
 #define SEND_MODE(X, blocking, immediate) \
     X(blocking, CALL, POINT_TO_POINT, PEER(destination, tag), transfer_begin(call, OUTGOING), \
       NOTHING, SEND, DESTINATION, COMM) \
-    X(immediate, CALL, POINT_TO_POINT, NOBODY, request_post(call, OUTGOING), \
+    X(immediate, CALL, POINT_TO_POINT, PEER(destination, tag), request_post(call, OUTGOING), \
       request_posted(call, *request), SEND, DESTINATION, COMM, REQUEST) \
     X(blocking##_init, CALL, POINT_TO_POINT, NOBODY, NOTHING, request_persist(OUTGOING, *request), \
       SEND, DESTINATION, COMM, REQUEST)
@@ -73,7 +73,7 @@
     BLOCKING_RECEIVE(X, Sendrecv_replace, SENDER, \
       (transfer_begin(call, message_outgoing(count, type, destination, tag, comm)), \
        transfer_begin(call, INCOMING)), BUFFER, DESTINATION, SOURCE, COMM) \
-    X(Irecv, CALL, POINT_TO_POINT, NOBODY, request_post(call, INCOMING), \
+    X(Irecv, CALL, POINT_TO_POINT, SENDER, request_post(call, INCOMING), \
       request_posted(call, *request), BUFFER, SOURCE, COMM, REQUEST) \
     X(Imrecv, CALL, POINT_TO_POINT, NOBODY, request_post(call, message_take(message)), \
       request_posted(call, *request), BUFFER, (MPI_Message *, message), REQUEST) \
@@ -92,23 +92,24 @@
 
 #define WATCH_ANY(count, requests) status = requests_watch_any(call, count, requests, status)
 #define WATCH_ALL statuses = requests_watch_all(call, count, requests, statuses)
+#define THEIR_PEER requests_await(call, count, requests)
 #define SOME (int *, done), (int *, indices), STATUSES
 
 #define REQUEST_CALLS(X) \
-    X(Wait, CALL, POINT_TO_POINT, NOBODY, WATCH_ANY(1, request), request_done(call, 0, status), \
-      REQUEST, STATUS) \
+    X(Wait, CALL, POINT_TO_POINT, requests_await(call, 1, request), WATCH_ANY(1, request), \
+      request_done(call, 0, status), REQUEST, STATUS) \
     X(Test, POLL, POINT_TO_POINT, NOBODY, WATCH_ANY(1, request), \
       *flag ? request_done(call, 0, status) : NOTHING, REQUEST, FLAG, STATUS) \
-    X(Waitany, CALL, POINT_TO_POINT, NOBODY, WATCH_ANY(count, requests), \
+    X(Waitany, CALL, POINT_TO_POINT, THEIR_PEER, WATCH_ANY(count, requests), \
       request_done(call, *index, status), REQUESTS, (int *, index), STATUS) \
     X(Testany, POLL, POINT_TO_POINT, NOBODY, WATCH_ANY(count, requests), \
       *flag ? request_done(call, *index, status) : NOTHING, \
       REQUESTS, (int *, index), FLAG, STATUS) \
-    X(Waitall, CALL, POINT_TO_POINT, NOBODY, WATCH_ALL, \
+    X(Waitall, CALL, POINT_TO_POINT, THEIR_PEER, WATCH_ALL, \
       requests_all_waited(call, requests, statuses), REQUESTS, STATUSES) \
     X(Testall, POLL, POINT_TO_POINT, NOBODY, WATCH_ALL, \
       *flag ? requests_done(call, &count, NULL, statuses) : NOTHING, REQUESTS, FLAG, STATUSES) \
-    X(Waitsome, CALL, POINT_TO_POINT, NOBODY, WATCH_ALL, \
+    X(Waitsome, CALL, POINT_TO_POINT, THEIR_PEER, WATCH_ALL, \
       requests_done(call, done, indices, statuses), REQUESTS, SOME) \
     X(Testsome, POLL, POINT_TO_POINT, NOBODY, WATCH_ALL, \
       requests_done(call, done, indices, statuses), REQUESTS, SOME) \

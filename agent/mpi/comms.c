@@ -12,6 +12,8 @@ struct comm {
     uint32_t id;
     uint64_t key;
     struct map children; /* from a recipe to how often it was used here */
+    struct members peers; /* the group that its peers are ranks of; empty if that is not known */
+    bool has_all;         /* the ranks of the world, in any order */
 };
 
 static struct {
@@ -30,6 +32,7 @@ static void comm_free(struct comm *comm)
     for (void *uses; (uses = map_next(&comm->children, &position));)
         free(uses);
     map_free(&comm->children);
+    members_free(&comm->peers);
     free(comm);
 }
 
@@ -143,6 +146,35 @@ uint32_t comm_look_up(MPI_Comm comm)
     rank_lock(&self.lock);
     found = find(comm);
     id = found ? found->id : 0;
+    rank_unlock(&self.lock);
+    return id;
+}
+
+static void list_peers(struct comm *comm, MPI_Comm handle)
+{
+    KEEP_ERRNO;
+    int inter = 0, size = 0;
+
+    PMPI_Comm_test_inter(handle, &inter);
+    PMPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (!list_members(handle, inter ? PMPI_Comm_remote_group : PMPI_Comm_group, &comm->peers))
+        comm->peers.count = 0;
+    comm->has_all = !inter && comm->peers.count == size;
+}
+
+uint32_t comm_locate(MPI_Comm comm, int *peer)
+{
+    struct comm *found;
+    uint32_t id;
+
+    rank_lock(&self.lock);
+    found = find(comm);
+    id = found ? found->id : 0;
+    if (id && !found->peers.ranks)
+        list_peers(found, comm);
+    if (id && found->has_all)
+        id = LOG_COMM_WORLD;
+    *peer = id && *peer >= 0 && *peer < found->peers.count ? found->peers.ranks[*peer] : -1;
     rank_unlock(&self.lock);
     return id;
 }

@@ -22,6 +22,9 @@ static inline uint32_t comm_id(MPI_Comm comm)
     return comm == MPI_COMM_WORLD ? LOG_COMM_WORLD : comm_look_up(comm);
 }
 
+/* Its number for the daemon, as in struct live_thread. It makes `peer` a rank of the world. */
+uint32_t comm_locate(MPI_Comm comm, int *peer);
+
 /* After all members made `made` from one parent. `like` has its groups, and is ready for use. */
 void comm_derived(const char *verb, MPI_Comm parent, int tag, MPI_Comm made, MPI_Comm like);
 

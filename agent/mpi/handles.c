@@ -57,3 +57,16 @@ bool handles_take(struct handles *handles, uint64_t key, uint64_t horizon, struc
     rank_unlock(&handles->lock);
     return entry;
 }
+
+struct awaited handles_awaited(struct handles *handles, uint64_t key)
+{
+    const struct handle_entry *entry;
+    struct awaited awaited = {0};
+
+    rank_lock(&handles->lock);
+    entry = map_get(&handles->map, key);
+    if (entry)
+        awaited = entry->pending.awaited;
+    rank_unlock(&handles->lock);
+    return awaited;
+}

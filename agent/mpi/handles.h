@@ -14,6 +14,11 @@ struct pending {
     struct transfer transfer;
     uint64_t request; /* its id in the log; 0 while a persistent request is not active */
     bool persistent;
+    struct awaited {
+        uint32_t comm;
+        int32_t peer;
+        int32_t tag;
+    } awaited; /* for live_peer(), by a call that waits for it */
 };
 
 struct handles {
@@ -38,3 +43,6 @@ void handles_add(struct handles *handles, uint64_t key, const struct pending *pe
 
 /* Removes an entry and gives a copy of it. Gives false if there is none. */
 bool handles_take(struct handles *handles, uint64_t key, uint64_t horizon, struct pending *pending);
+
+/* Whom the newest entry of a handle awaits; all zeros if there is none. */
+struct awaited handles_awaited(struct handles *handles, uint64_t key);

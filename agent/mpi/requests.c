@@ -64,11 +64,14 @@ void request_post(struct call *call, struct transfer transfer)
 
 void request_posted(struct call *call, MPI_Request request)
 {
+    const struct live_thread *live = call->thread->live;
     struct pending pending;
 
     if (call->transfer.kind == TRANSFER_NONE)
         return;
-    pending = (struct pending){.transfer = call->transfer, .request = call->request};
+    pending = (struct pending){.transfer = call->transfer,
+                               .request = call->request,
+                               .awaited = {live->comm, live->peer, live->tag}};
     /* A handle that many requests share could not tell later which of them was meant. */
     if (abi_request_is_shared(request))
         record_completion(call, &pending, NULL);
@@ -122,6 +125,24 @@ MPI_Status *requests_watch_all(struct call *call, int count, const MPI_Request *
 {
     requests_watch(call, count, requests);
     return call->watch.count && statuses == MPI_STATUSES_IGNORE ? call->watch.statuses : statuses;
+}
+
+void requests_await(struct call *call, int count, const MPI_Request *requests)
+{
+    struct awaited common = {0};
+
+    for (int i = 0; call->events && requests && i < count; i++) {
+        struct awaited one;
+
+        if (requests[i] == MPI_REQUEST_NULL || abi_request_is_shared(requests[i]))
+            continue;
+        one = handles_awaited(&self.handles, HANDLE_KEY(requests[i]));
+        if (!one.comm || (common.comm && one.peer != common.peer))
+            return;
+        one.tag = common.comm && one.tag != common.tag ? -1 : one.tag;
+        common = one;
+    }
+    live_peer(&call->thread->live, common.comm, common.peer, common.tag);
 }
 
 static bool take_watched(struct call *call, int index, struct pending *pending)

@@ -13,6 +13,9 @@ void request_posted(struct call *call, MPI_Request request);
 /* After a call that makes a persistent request. */
 void request_persist(struct transfer transfer, MPI_Request request);
 
+/* Tells the daemon whom a call waits for, if all of its requests have one peer. */
+void requests_await(struct call *call, int count, const MPI_Request *requests);
+
 /*
  * Before a call that changes handles: copies them. The last two also give the status, or the
  * statuses, to pass in place of the program's.
