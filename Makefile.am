@@ -43,6 +43,7 @@ include daemon/sources/node.am
 include collector/module.am
 include cli/module.am
 include units/module.am
+include packaging/module.am
 include tests/module.am
 include tests/lint.am
 include tests/bench/module.am

@@ -67,6 +67,14 @@ RANKMON_OTF
 RANKMON_WANT([CMOCKA], [cmocka], [libcmocka-dev])
 RANKMON_BPF
 
+AC_ARG_WITH([systemdsystemunitdir],
+            [AS_HELP_STRING([--with-systemdsystemunitdir=DIR],
+                            [where the units go @<:@PREFIX/lib/systemd/system@:>@])],
+            [], [with_systemdsystemunitdir='${prefix}/lib/systemd/system'])
+AS_CASE([$with_systemdsystemunitdir],
+        [yes | no | ""], [AC_MSG_ERROR([--with-systemdsystemunitdir needs a folder])])
+AC_SUBST([systemdunitdir], [$with_systemdsystemunitdir])
+
 dnl The system tests need the Python that has the distribution's modules, not the first on PATH.
 AC_ARG_VAR([PYTHON], [Python 3 with pytest and otf2, for the system tests and benchmarks])
 AC_PATH_PROG([PYTHON], [python3], [python3], [/usr/bin$PATH_SEPARATOR$PATH])

@@ -1,8 +1,6 @@
 """The installed units under a real systemd, set up as docs/deploy.md says."""
 
-import json
 import re
-import time
 
 import pytest
 
@@ -28,22 +26,11 @@ def head(tmp_path_factory):
         yield machine
 
 
-def ask(head, command, user=None):
-    done = head.run(f"rankmon {command} --json", user, check=False)
-    return json.loads(done.stdout) if done.returncode == 0 else {}
-
-
-def await_samples(head):
-    since = time.time()
-    wait_for(lambda: any((node["last_seen"] or 0) > since for node in ask(head, "nodes").get("nodes", [])),
-             "samples")
-
-
 @needs_root
 def test_a_node_that_connects_starts_the_collector(head):
-    await_samples(head)
+    head.await_samples()
     assert head.show("rankmon-collector", "ActiveState") == "active"
-    sources = {source["name"]: source for source in ask(head, "nodes")["nodes"][0]["sources"]}
+    sources = {source["name"]: source for source in head.ask("nodes")["nodes"][0]["sources"]}
     assert [name for name, source in sources.items() if source["state"] == "failing"] == []
     assert {sources[name]["state"] for name in ("cpu", "disk", "memory", "tasks", "perf")} == {"ok"}
     assert "CAP_" not in f"{sources['tasks']['reason']} {sources['perf']['reason']}"
@@ -51,7 +38,7 @@ def test_a_node_that_connects_starts_the_collector(head):
 
 @needs_root
 def test_what_talks_to_the_network_has_no_capability(head):
-    await_samples(head)
+    head.await_samples()
     sockets = head.run("ss -Htnp '( sport = :7460 or dport = :7460 )'").stdout
     pids = set(re.findall(r'"rankmon[^"]*",pid=(\d+)', sockets))
     assert len(pids) == 2
@@ -66,24 +53,24 @@ def test_another_users_job_is_sampled_and_only_that_user_sees_it(head):
     need("mpirun.mpich")
     head.run("systemd-run --unit job --uid alice --working-directory /tmp"
              " mpirun.mpich -n 2 sh -c 'head -c 1000000 /dev/zero >/dev/null; exec sleep 1000'")
-    job, = wait_for(lambda: ask(head, "jobs", "alice").get("jobs"), "the job")
+    job, = wait_for(lambda: head.ask("jobs", "alice").get("jobs"), "the job")
     assert job["user"] == "alice"
-    wait_for(lambda: len(ask(head, f"query task_read --scope rank --job {job['key']}", "alice")
+    wait_for(lambda: len(head.ask(f"query task_read --scope rank --job {job['key']}", "alice")
                          .get("series", [])) == 2, "the ranks' I/O")
-    assert ask(head, "jobs", "bob")["jobs"] == []
+    assert head.ask("jobs", "bob")["jobs"] == []
     head.run("systemctl stop job")
 
 
 @needs_root
 @pytest.mark.parametrize("service", SERVICES)
 def test_a_bad_file_keeps_the_old_settings(head, service):
-    await_samples(head)
+    head.await_samples()
     config, pid = head.root / "etc/rankmon/rankmon.conf", head.show(service, "MainPID")
     config.write_text(CONFIG + "colour = red\n")
     head.run(f"systemctl reload {service}")
     wait_for(lambda: "rankmon.conf:7" in head.journal(service), "the complaint")
     config.write_text(CONFIG)
-    await_samples(head)
+    head.await_samples()
     assert head.show(service, "MainPID") == pid
 
 
@@ -93,7 +80,7 @@ def test_a_reload_takes_a_new_interval(head):
     for text, interval in (CONFIG.replace("100ms", "200ms"), 0.2), (CONFIG, 0.1):
         config.write_text(text)
         head.run("systemctl reload rankmond")
-        wait_for(lambda: ask(head, "nodes")["nodes"][0]["interval"] == interval, "the interval")
+        wait_for(lambda: head.ask("nodes")["nodes"][0]["interval"] == interval, "the interval")
 
 
 @needs_root
@@ -102,11 +89,11 @@ def test_a_reload_takes_a_new_interval(head):
 @pytest.mark.parametrize("signal", ["KILL", pytest.param("STOP", marks=pytest.mark.slow)])
 def test_a_service_comes_back_after_a_kill_and_after_a_hang(head, service, victim, signal):
     head.run(f"systemctl reset-failed {service}")
-    await_samples(head)
+    head.await_samples()
     pid, barks = head.show(service, "MainPID"), head.journal(service).count("Watchdog timeout")
     head.run(f"MAIN={pid}; kill -{signal} {victim}")
     wait_for(lambda: head.show(service, "MainPID") not in ("0", pid), "a new process")
-    await_samples(head)
+    head.await_samples()
     assert signal == "KILL" or head.journal(service).count("Watchdog timeout") > barks
 
 
