@@ -21,7 +21,8 @@ daemon_tests =
 collector_tests =
 unit_tests =
 
-EXTRA_DIST = LICENSE README.md quickstart scripts/install-packages examples/ring.c \
+EXTRA_DIST = LICENSE README.md quickstart examples/ring.c \
+	scripts/debian-archive.sh scripts/install-packages scripts/try-systems \
 	.clang-format .clang-tidy .flake8
 
 include man/module.am

@@ -19,14 +19,3 @@ static inline int thread_start(void *(*run)(void *data), void *data)
     pthread_attr_destroy(&attributes);
     return -r;
 }
-
-/* One whose deadlines are monotonic. */
-static inline void thread_condition_init(pthread_cond_t *condition)
-{
-    pthread_condattr_t monotonic;
-
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(condition, &monotonic);
-    pthread_condattr_destroy(&monotonic);
-}

@@ -2,6 +2,7 @@
 #include "daemon/sources/guard.h"
 
 #include "base/clock.h"
+#include "base/waiting.h"
 #include "daemon/sources/procfile.h"
 #include "daemon/sources/threadfile.h"
 #include "daemon/threads.h"
@@ -43,7 +44,7 @@ struct guard *guard_new(void)
         return NULL;
     guard->holders = 1;
     pthread_mutex_init(&guard->lock, NULL);
-    thread_condition_init(&guard->changed);
+    condition_init(&guard->changed);
     return guard;
 }
 
@@ -150,10 +151,9 @@ static int await_work(struct guard *guard)
 
     while (guard->work) {
         int64_t end = clock_now(CLOCK_MONOTONIC) + GUARD_PATIENCE;
-        struct timespec deadline = {end / SEC, end % SEC};
         uint64_t call;
 
-        if (pthread_cond_timedwait(&guard->changed, &guard->lock, &deadline) == 0)
+        if (wait_until(&guard->changed, &guard->lock, end))
             continue;
         call = atomic_load(&shift->call);
         if (call && call == earlier && sleeps(shift) &&

@@ -1,4 +1,4 @@
-/* Rows of the process table, from procps. No other file calls that library. */
+/* Rows of the process table, from procps. Each of its interfaces has one file behind this. */
 #pragma once
 
 #include "base/error.h"

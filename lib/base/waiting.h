@@ -14,7 +14,7 @@ DEFINE_AUTO(pthread_mutex_t *, pthread_mutex_unlock)
     AUTO(pthread_mutex_unlock_p)                                                                   \
     UNUSED pthread_mutex_t *held_ = (pthread_mutex_lock(mutex), (mutex))
 
-/* For wait_until(). With it, no call is needed that glibc 2.28 lacks. */
+/* The clock is set here, because glibc 2.28 has no call that names it for a single wait. */
 static inline void condition_init(pthread_cond_t *condition)
 {
     pthread_condattr_t monotonic;
@@ -33,5 +33,5 @@ static inline bool wait_until(pthread_cond_t *signal, pthread_mutex_t *mutex, in
 {
     const struct timespec until = {deadline / SEC, deadline % SEC};
 
-    return pthread_cond_clockwait(signal, mutex, CLOCK_MONOTONIC, &until) == 0;
+    return pthread_cond_timedwait(signal, mutex, &until) == 0;
 }

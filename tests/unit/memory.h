@@ -3,10 +3,14 @@
 
 #include <malloc.h>
 
+#if !__GLIBC_PREREQ(2, 33)
+#define mallinfo2 mallinfo
+#endif
+
 /* Under AddressSanitizer the C library's count stays 0, and its own check for leaks applies. */
 static inline size_t memory_in_use(void)
 {
-    struct mallinfo2 use = mallinfo2();
+    const __auto_type use = mallinfo2();
 
-    return use.uordblks + use.hblkhd;
+    return (size_t)use.uordblks + (size_t)use.hblkhd;
 }
