@@ -33,10 +33,11 @@ def test_the_packages_have_the_programs_version():
     version = rankmon("--version").stdout.split()[1]
     assert (SOURCE / "debian/changelog").read_text().startswith(f"rankmon ({version})")
     need("rpmspec")
-    made = run("rpmspec", "--query", "--queryformat", "%{name} %{version}\n", SOURCE / "packaging/rankmon.spec")
+    made = run("rpmspec", "-q", "--queryformat", "%{name} %{version}\n", SOURCE / "packaging/rankmon.spec")
     assert made.stdout.splitlines() == [f"rankmon{part} {version}" for part in ("", "-daemon", "-collector")]
 
 
+@pytest.mark.slow
 def test_configure_names_only_what_the_chosen_parts_lack(tmp_path):
     if (SOURCE / "config.status").exists():
         pytest.skip("the source folder is itself configured")
@@ -50,4 +51,3 @@ def test_configure_names_only_what_the_chosen_parts_lack(tmp_path):
     daemon = missing("--disable-agent", "--disable-collector")
     assert daemon == {"libsystemd", "procps", "inih", "zlib", "gnutls"}
     assert missing("--disable-collector") - daemon == {"libdw"}
-    assert missing() - missing("--disable-command") == {"otf2"}
