@@ -9,22 +9,27 @@ No packet leaves it. Everything in it ends with the test.
 """
 
 import glob
+import json
 import os
 import shlex
 import signal
 import socket
 import subprocess
+import sys
+import threading
 from pathlib import Path
 
 import pytest
 
-from support import COLLECTOR, RANKMON, RANKMOND, Collector, Process, need, run, wait_for
+from support import COLLECTOR, PROGRAMS, RANKMON, RANKMOND, Collector, Process, need, run, wait_for
 
 NETWORK = "10.98.0"
 
 # A node's first process: it sets the node up, and then only adopts and reaps orphans.
 BOOT = """echo "$0" > /proc/sys/kernel/hostname
-mount -t sysfs sysfs /sys; mount -t tmpfs tmpfs /dev/shm; mount --bind "$1" /etc/hosts
+cd /sys/fs/cgroup; mount -t sysfs sysfs /sys
+[ -z "$2" ] || mount --no-canonicalize --rbind . /sys/fs/cgroup
+cd /; mount -t tmpfs tmpfs /dev/shm; mount --bind "$1" /etc/hosts
 ip link set lo up; echo ready >&2; read -r _"""
 
 # The HTTP socket is made out here and handed over, so that the test reaches it over loopback.
@@ -75,7 +80,8 @@ class Node:
         shift = [*self.clocks, "--monotonic", ahead, "--boottime", ahead] if ahead else []
         holder = cluster.background(
             ["unshare", "--net", "--uts", "--ipc", "--pid", "--mount-proc", "--kill-child", *shift,
-             "sh", "-ec", BOOT, name, cluster.folder / "hosts"], stdin=subprocess.PIPE)
+             "sh", "-ec", BOOT, name, cluster.folder / "hosts", "cgroups" * cluster.cgroups],
+            stdin=subprocess.PIPE)
         holder.await_message("ready")
         self.pid, = children(holder.popen.pid)
 
@@ -123,11 +129,12 @@ class Cluster:
     """The node "head" and the named ones, on a bridge. `ahead` maps names to Node's `ahead`.
 
     `folder` is seen by all nodes. `shell` is a stand-in for ssh, as launchers want one.
+    With `cgroups`, the nodes see this machine's.
     """
 
-    def __init__(self, background, folder, *names, ahead=None):
+    def __init__(self, background, folder, *names, ahead=None, cgroups=False):
         need("ip")
-        self.background, self.folder = background, folder
+        self.background, self.folder, self.cgroups = background, folder, cgroups
         self.keys, self.shell = folder / "keys", folder / "remote-shell"
         self.http, self.started = None, 0
         addresses = {name: f"{NETWORK}.{number}" for number, name in enumerate(["head", *names], 1)}
@@ -185,3 +192,36 @@ class Cluster:
         return self.start(name, *(node.faked_clock() if node.clock_file.exists() else []), RANKMOND,
                           "--collector", "head", "--keys", self.keys,
                           "--state", self.folder / f"state-{name}", *flags)
+
+
+class Relay:
+    """`shell` is a stand-in for ssh that works from a node. `on(node, *words)` gives the line to run."""
+
+    def __init__(self, folder, on):
+        self.on, self.shell = on, folder / "relay"
+        self.shell.write_text(f'#!/bin/sh\nexec {sys.executable} -S {PROGRAMS}/relay-shell.py '
+                              f'{folder}/relay.sock "$@"\n')
+        self.shell.chmod(0o755)
+        self.listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self.listener.bind(f"{folder}/relay.sock")
+        self.listener.listen()
+        threading.Thread(target=self.serve, daemon=True).start()
+
+    def serve(self):
+        try:
+            connection, _ = self.listener.accept()
+        except OSError:
+            return
+        threading.Thread(target=self.serve, daemon=True).start()
+        with connection:
+            message, streams, _, _ = socket.recv_fds(connection, 1 << 16, 3)
+            node, *words = json.loads(message)
+            shell = subprocess.Popen(list(map(str, self.on(node, "sh", "-c", " ".join(words)))),
+                                     **dict(zip(("stdin", "stdout", "stderr"), streams)))
+            for stream in streams:
+                os.close(stream)
+            shell.wait()
+
+    def close(self):
+        self.listener.shutdown(socket.SHUT_RDWR)
+        self.listener.close()
