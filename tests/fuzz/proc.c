@@ -1,0 +1,76 @@
+/* The text of /proc and /sys. A file named "tick" takes a tick on those before it. */
+#include "tests/fuzz/fuzz.h"
+
+#include "base/text.h"
+#include "daemon/sampler.h"
+#include "daemon/sources/threadfile.h"
+
+#include <fcntl.h>
+
+#define SOURCES                                                                                    \
+    "cpu,memory,disk,net,load,infiniband,pressure,fs,paging,tcp,numa,energy,interrupts,frequency"
+#define TICKS_MAX 8
+
+static bool read_as_a_threads(struct reader bytes)
+{
+    AUTO_FREE char *text = fuzz_text(bytes);
+    struct thread_row row = {0};
+
+    return thread_stat_parse(text, &row) + thread_schedstat_parse(text, &row) +
+           thread_sched_parse(text, &row) + thread_status_parse(text, &row) +
+           thread_io_parse(text, &row);
+}
+
+/* Whatever the kernel said, the collector must be able to read the frame. Gives its columns. */
+static size_t take_tick(struct sampler *sampler, struct anchor *clock)
+{
+    AUTO(buf_free) struct buf bytes = {0};
+    struct record record;
+    struct frame_id id;
+    struct frame frame;
+    size_t columns = 0;
+    int r;
+
+    clock->realtime += SEC;
+    clock->monotonic += SEC;
+    sampler_tick(sampler, clock, false);
+    if (sampler_frame(sampler, &bytes, &id) <= 0)
+        return 0;
+    require(frame_read(bytes.data, bytes.size, &frame, NULL) == (int)bytes.size);
+    while ((r = record_read(&frame.data.records, &record)) > 0)
+        columns += record.type == RECORD_COLUMN;
+    require(r == 0);
+    return columns;
+}
+
+bool fuzz(struct reader input)
+{
+    AUTO_CLOSE int root = open(fuzz_folder(), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct census census = {0};
+    struct fabric fabric = {0};
+    const struct source_setup setup = {.root = root,
+                                       .interval = SEC,
+                                       .boot_id = "boot",
+                                       .census = &census,
+                                       .fabric = &fabric,
+                                       .helper_wait = MINUTE};
+    struct anchor clock = {.realtime = 1800000000 * SEC, .monotonic = 1000 * SEC};
+    AUTO(sampler_free_p) struct sampler *sampler = NULL;
+    struct fuzz_file file;
+    size_t found = 0;
+    unsigned set;
+
+    require(sources_parse(SOURCES, &set, NULL) == 0);
+    for (int ticks = 0; ticks < TICKS_MAX && fuzz_next_file(&input, &file);) {
+        if (text_equal(file.name, "thread")) {
+            found += read_as_a_threads(file.bytes);
+        } else if (text_equal(file.name, "tick")) {
+            sampler = sampler ?: sampler_new(&setup, set);
+            found += take_tick(sampler, &clock);
+            ticks++;
+        } else {
+            fuzz_write(file.name, file.bytes);
+        }
+    }
+    return found > 0;
+}
