@@ -2,6 +2,7 @@
 
 import json
 import sys
+import textwrap
 
 HEAD = r""".\" Made from the catalogue by `make update-man`.
 .Dd December 25, 2026
@@ -11,7 +12,8 @@ HEAD = r""".\" Made from the catalogue by `make update-man`.
 .Nm rankmon-tracks
 .Nd what rankmon measures
 .Sh DESCRIPTION
-A track has one series for each member of a scope, and its first scope is the default.
+A track has one series for each member of a scope, and its first scope is the
+default.
 A value stands at the end of the interval that it covers.
 A
 .Em level
@@ -22,10 +24,10 @@ is a count over the interval's monotonic time, and a
 is a part of a whole.
 .Pp
 The five CPU shares sum to 100.
-The kernel counts CPU time in ticks of 10 ms, and for them an interval in which none passed
-merges into the next.
-A rank counts its process and all that descend from it, and a job is the sum of its ranks;
-under
+The kernel counts CPU time in ticks of 10 ms, and for them an interval in which
+none passed merges into the next.
+A rank counts its process and all that descend from it, and a job is the sum
+of its ranks; under
 .Ic rankmon run
 it is all of the command's processes.
 .Sh TRACKS
@@ -41,7 +43,7 @@ def main() -> None:
     print(HEAD)
     for track in json.load(sys.stdin)["tracks"]:
         print(f".It Cm {track['name']} Pq {track['unit']}")
-        print(f"{track['description']}.")
+        print(textwrap.fill(f"{track['description']}.", 79, break_on_hyphens=False))
         print(f"A {track['kind']}, from the source {track['source']}.")
         print(f"Scopes: {', '.join(track['scopes'])}.")
         if track["resolution"]:

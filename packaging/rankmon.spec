@@ -126,6 +126,7 @@ systemd-sysusers rankmon-collector.conf
 %dir %{_sysconfdir}/rankmon
 %{_bindir}/rankmon-collector
 %{_datadir}/bash-completion/completions/rankmon-collector
+%{_datadir}/rankmon/
 %{_mandir}/man8/rankmon-collector.8*
 %{_prefix}/lib/sysusers.d/rankmon-collector.conf
 %{_unitdir}/rankmon-collector.*

@@ -171,7 +171,7 @@ def test_the_manual_has_every_command_flag_and_track():
         for word in command + flags(BIN / program, *command):
             assert word.removeprefix("-") in text, f"{program} {command} {word}"
     for track in rankmon_json("tracks")["tracks"]:
-        assert track["description"] in page("rankmon-tracks")
+        assert track["description"] in page("rankmon-tracks").replace("\n", " ")
 
 
 def failing_checks(collector):
