@@ -56,8 +56,9 @@ static int view(const char *folder, int wanted, struct error *err)
 
     printf("http://127.0.0.1:%d/\n", port);
     fflush(stdout);
-    log_info("serving %s until Ctrl-C; try: curl 'http://127.0.0.1:%d/api/v1/query?track=cpu_usr'",
-             folder, port);
+    log_info("serving %s until Ctrl-C; open that URL in a browser, from another host after "
+             "'ssh -L %d:127.0.0.1:%d THIS-HOST'",
+             folder, port, port);
     for (siginfo_t info = {0}; !info.si_signo;) {
         if (sigwaitinfo(&ends, &info) == SIGCHLD &&
             (info.si_pid != collector.pid || info.si_code == CLD_STOPPED ||
@@ -78,7 +79,7 @@ int command_view(int argc, char **argv)
     const struct usage usage = {
         .command = "rankmon view",
         .synopsis = "[OPTION...] DIR",
-        .summary = "Serve the API of the run folder DIR on loopback, and print its URL.",
+        .summary = "Serve the page and API of the run folder DIR on loopback, and print the URL.",
         .flags = flags,
         .operands_least = 1,
         .operands_most = 1,

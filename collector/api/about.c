@@ -1,25 +1,22 @@
-/* The routes that say what there is: / and /tracks. */
+/* The routes that say what there is: the page at /, and /tracks. */
 #include "collector/api/route.h"
 
+#include "web/bundle.h"
 #include "wire/catalogue-json.h"
 
 static int answer_index(struct request *request)
 {
-    json_t *paths = json_array();
-
-    for (size_t i = 0; all_routes[i]; i++) {
-        if (!all_routes[i]->method)
-            request->body.failed |=
-                json_array_append_new(paths, json_string(all_routes[i]->path)) < 0;
-    }
-    return request_answer(request, json_pack("{ss ss so}", "name", PACKAGE_NAME, "version",
-                                             PACKAGE_VERSION, "routes", paths));
+    buf_put(&request->body, web_page, strlen(web_page));
+    return request->body.failed ? refuse_work(request, -ENOMEM) : 0;
 }
 
 const struct route index_route = {
     .path = "/",
-    .summary = "The version, and the routes that can be read",
-    .answer = "{name:string version:string routes:[string]}",
+    .summary = "The page, for a browser",
+    .access = ACCESS_OPEN,
+    .answer = "string",
+    .type = "text/html; charset=utf-8",
+    .policy = web_page_policy,
     .run = answer_index,
 };
 

@@ -146,6 +146,8 @@ int access_decide(struct request *request, const struct rules *rules)
     const char *token = credential_of(request, "Bearer"), *munge = credential_of(request, "Munge");
 
     request->doubt = NULL;
+    if (request->route->access == ACCESS_OPEN)
+        return 0;
     if ((token || munge) && !request->secure && !request->peer->local && !rules->plain_credentials)
         return refuse(request, 403, "plain_credentials",
                       "the credential crossed a network in the clear; use https, and revoke it if "

@@ -35,11 +35,12 @@ static json_t *describe_parameters(const struct route *route)
 static json_t *describe_responses(const struct route *route)
 {
     json_t *schema = route->answer ? shape_schema(route->answer) : json_object();
+    bool of_events = route->type && text_equal(route->type, TYPE_EVENTS);
 
-    /* With another media type, such as that of events, the shape is that of each item in it. */
+    /* In a stream, the shape is that of each event. */
     return json_pack("{s{ss s{s{so} so*}} s{ss}}", "200", "description", route->summary, "content",
                      route->type ? route->type : TYPE_JSON,
-                     route->type ? "x-item-schema" : "schema", schema, TYPE_CSV,
+                     of_events ? "x-item-schema" : "schema", schema, TYPE_CSV,
                      route->list ? json_object() : NULL, "default", "$ref",
                      "#/components/responses/Refusal");
 }
@@ -56,7 +57,11 @@ static json_t *describe_body(const struct route *route)
 static int add_route(json_t *paths, const struct route *route)
 {
     static const char *const callers[] = {
-        [ACCESS_ANYONE] = "anyone", [ACCESS_USER] = "user", [ACCESS_ADMIN] = "admin"};
+        [ACCESS_OPEN] = "anyone",
+        [ACCESS_ANYONE] = "anyone",
+        [ACCESS_USER] = "user",
+        [ACCESS_ADMIN] = "admin",
+    };
     char method[WORD_SIZE];
 
     text_copy(method, sizeof(method), route_method(route));

@@ -8,6 +8,7 @@
 
 #define GZIP_WINDOW (MAX_WBITS + 16) /* zlib's way to ask for a gzip header */
 #define GZIP_MEMORY 8
+#define POLICY_OF_DATA "default-src 'none'; frame-ancestors 'none'"
 
 void response_write_refusal(struct request *request, const char *before, const char *after)
 {
@@ -94,9 +95,11 @@ static const char *type_of(const struct request *request, unsigned status)
 enum MHD_Result response_send(struct request *request, struct MHD_Response *response,
                               unsigned status)
 {
+    const char *policy = request->route ? request->route->policy : NULL;
     const char *const headers[][2] = {
         {"Content-Type", type_of(request, status)},
         {"X-Content-Type-Options", "nosniff"},
+        {"Content-Security-Policy", policy ? policy : POLICY_OF_DATA},
         {"Cache-Control", "no-store"},
         {"Rankmon-Next", request->csv && request->next[0] ? request->next : NULL},
         {"Allow", status == MHD_HTTP_METHOD_NOT_ALLOWED ? request->allowed : NULL},

@@ -18,6 +18,7 @@ enum access {
     ACCESS_ANYONE, /* the route itself leaves out what request->viewer may not see */
     ACCESS_USER,   /* a caller who is known */
     ACCESS_ADMIN,
+    ACCESS_OPEN, /* it holds no data, so even `strangers = no` lets it be read */
 };
 
 /* A list of these ends with a row of zeros. */
@@ -48,6 +49,7 @@ struct route {
     const char *answer; /* its shape */
     const char *list; /* the answer's array, if it comes in pages: adds limit, cursor and format */
     const char *type; /* the answer's media type, if that is not JSON */
+    const char *policy; /* a document's Content-Security-Policy */
 
     /* Runs on any thread. A GET changes nothing, since it may be cut short and run again. */
     int (*run)(struct request *request);

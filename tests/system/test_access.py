@@ -99,7 +99,7 @@ def test_loopback_and_strangers_can_be_shut_out(start_collector, tmp_path):
     reload(collector)
     for route, visit in ROUTES.items():
         target = visit.target.format(token="0", trace="0")
-        assert send(collector, target, route.split()[0]).status == 401, route
+        assert send(collector, target, route.split()[0]).status == (200 if route == "GET /" else 401), route
     check_view(curl(collector, *header_flags(token)), True)
 
 

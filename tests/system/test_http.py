@@ -147,8 +147,8 @@ def test_too_many_streams_are_refused_by_name(collector):
 def test_too_many_connections_are_refused_by_name(collector):
     idle = [connect(collector) for _ in range(64)]
     for connection in idle:
-        connection.request("GET", "/")
-        assert json.load(connection.getresponse())["name"] == "rankmon"
+        connection.request("GET", "/api/v1/health")
+        assert json.load(connection.getresponse())["status"] == "ok"
     response = send(collector, "health")
     assert response.headers["Retry-After"] and "64 connections" in refusal(response, 503)
     Node(collector, "n1").send(chunk(LOAD))

@@ -35,7 +35,10 @@ def check_route(collector, description, route, target, body=None):
     content = operation_of(description, route)["responses"]["200"]["content"]
     response = send(collector, target, route.split()[0], body=body)
     assert response.status == 200, (route, response.read())
-    media = content[response.headers.get_content_type()]
+    media = content.get(response.headers["Content-Type"]) or content[response.headers.get_content_type()]
+    if response.headers.get_content_maintype() == "text" and not media.get("x-item-schema"):
+        assert response.read().decode(), route
+        return
     if "x-item-schema" in media:
         answers = [event["data"] for event in events(response) if "event" not in event]
         schema = media["x-item-schema"]

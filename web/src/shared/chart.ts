@@ -2,7 +2,7 @@
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
 import { pointAt, type Points } from "./api";
-import { h, onResize } from "./dom";
+import { type Child, fill, h, onResize } from "./dom";
 import { dateTime, quantity, scaledUnit, timeOfDay } from "./format";
 import { category, colour, onTheme } from "./theme";
 import { hideTip, showTip, swatch, tipRow } from "./tooltip";
@@ -16,6 +16,7 @@ const TIME_STEPS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 
 
 export interface Line extends Points {
   label: string;
+  track?: string;
 }
 
 export interface ChartOptions {
@@ -47,7 +48,7 @@ export function roundUp(value: number, unit: string): number {
 
 /** uPlot.join() leaves undefined where only another series has a point. */
 const levels: uPlot.Series.PathBuilder = (plot, index) => {
-  const [stroke, fill] = [new Path2D(), new Path2D()];
+  const [stroke, area] = [new Path2D(), new Path2D()];
   const { left, width } = plot.bbox;
   const floor = plot.valToPos(0, "y", true);
   let before: number | null = null;
@@ -64,12 +65,12 @@ const levels: uPlot.Series.PathBuilder = (plot, index) => {
 
       stroke[joined ? "lineTo" : "moveTo"](before, y);
       stroke.lineTo(x, y);
-      fill.rect(before, y, x - before, floor - y);
+      area.rect(before, y, x - before, floor - y);
     }
     joined = value !== null && before !== null;
     before = x;
   });
-  return { stroke, fill };
+  return { stroke, fill: area };
 };
 
 function timeLabels(_plot: uPlot, times: number[], _axis: number, _space: number, step: number): string[] {
@@ -82,13 +83,15 @@ function timeLabels(_plot: uPlot, times: number[], _axis: number, _space: number
 
 export class Chart {
   readonly element = h("div", { class: "chart" });
+  /** For the caller to place. It is empty for a single line that is named after its track. */
+  readonly legend = h("span", { class: "legend" });
   private plot: uPlot | null = null;
-  private lines: readonly Line[] = [];
+  protected lines: readonly Line[] = [];
   private window: [number, number] = [0, 1];
   private marked: number | null = null;
   private pointer: MouseEvent | null = null;
 
-  constructor(private readonly options: ChartOptions) {
+  constructor(protected readonly options: ChartOptions) {
     this.element.style.height = `${options.height}px`;
     onResize(this.element, options.signal, () => this.draw(true));
     onTheme(options.signal, () => this.draw(true));
@@ -117,7 +120,18 @@ export class Chart {
       );
   }
 
+  protected key(): Child {
+    if (this.lines.length === 1 && this.lines[0]?.label === this.lines[0]?.track) return null;
+    return this.lines.slice(0, TIP_ROWS).map(({ label }, i) => h("span", {}, swatch(category(i)), label));
+  }
+
+  /** `at.y` is the pointer's place on the vertical scale. */
+  protected tipRows(at: { time: number; y: number }): Child {
+    return this.rowsAt(at.time);
+  }
+
   private draw(afresh: boolean): void {
+    fill(this.legend, this.lines.length > 0 && this.key());
     if (this.element.clientWidth === 0 || this.options.signal.aborted) return;
     const tables = this.lines.map(({ start, t, v }): uPlot.AlignedData => {
       return start === null || start === t[0] ? [t, v] : [[start, ...t], [null, ...v]];
@@ -133,7 +147,7 @@ export class Chart {
     if (!this.options.passive) this.listen(this.plot);
   }
 
-  private top(): number {
+  protected top(): number {
     const [from, to] = this.window;
     let most = 0;
 
@@ -145,7 +159,7 @@ export class Chart {
     return roundUp(most, this.options.unit);
   }
 
-  private settings(): uPlot.Options {
+  protected settings(): uPlot.Options {
     const { unit, height, left = AXIS_WIDTH, right = RIGHT_MARGIN, bare, group, passive, onZoom } = this.options;
     const axis: uPlot.Axis = {
       stroke: colour("muted"),
@@ -220,8 +234,9 @@ export class Chart {
     });
     over.addEventListener("mousemove", (event) => {
       const time = timeAt(event);
+      const rows = this.tipRows({ time, y: plot.posToVal(event.clientY - over.getBoundingClientRect().top, "y") });
 
-      showTip(event, h("h4", {}, dateTime(time, this.window[1] - this.window[0] < 120 ? 3 : 0)), this.rowsAt(time));
+      showTip(event, h("h4", {}, dateTime(time, this.window[1] - this.window[0] < 120 ? 3 : 0)), rows);
     });
     over.addEventListener("mouseleave", hideTip);
   }

@@ -81,5 +81,9 @@ export function ranges(numbers: readonly number[]): string {
   return runs.map(([first, last]) => (first === last ? `${first}` : `${first}-${last}`)).join(",");
 }
 
+const collator = new Intl.Collator("en", { numeric: true });
+
 /** Orders names as people do: n2 before n10. */
-export const naturalOrder = new Intl.Collator("en", { numeric: true }).compare;
+export function naturalOrder(a: string, b: string): number {
+  return collator.compare(a, b);
+}

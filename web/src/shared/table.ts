@@ -19,6 +19,8 @@ export interface Column<Row> {
 
 export class Table<Row> {
   readonly element = h("div", { class: "table" });
+  /** Called after the user has chosen another order. */
+  onSort: () => void = () => undefined;
   private rows: readonly Row[] = [];
   private shown = ROWS_AT_ONCE;
 
@@ -71,6 +73,7 @@ export class Table<Row> {
     const onclick = () => {
       this.url.set({ [this.parameter]: order === first ? second : first });
       this.set(this.rows);
+      this.onSort();
     };
     const direction = order === key ? "ascending" : order === `-${key}` && "descending";
 
