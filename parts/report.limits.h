@@ -20,3 +20,8 @@
 #define REPORT_GROWTH_PARTS 4 /* of a rank's time, in each of which steady growth must show */
 #define REPORT_MEMORY_MARGIN 1.25 /* over what was needed, in the memory to ask for */
 #define REPORT_OOM_SLACK (2 * SEC) /* between an OOM kill's sample and its victim's end */
+
+/* What the daemon reads for reports */
+#define CGROUP_MOUNTS "sys/fs/cgroup"
+#define CGROUP_UNLIMITED (UINT64_C(1) << 62) /* version 1 says so with a number near the largest */
+#define LINK_ANSWER_SIZE (32 * KIB) /* the most that the kernel puts into one message */

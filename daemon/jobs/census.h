@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "base/limits.h"
+#include "daemon/jobs/grant.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -24,6 +24,7 @@ struct census_process {
 struct census_job {
     uint64_t ref;
     char cgroup[CGROUP_PATH_SIZE]; /* its scheduler's, as in /proc/PID/cgroup; empty if none */
+    struct grant grant;
 };
 
 /* What a process's agent says of it. Only `pid` and `uid` come from the kernel. */

@@ -49,6 +49,7 @@ static void read_environment(struct inquiry *inquiry)
         text_equal(environment_text(environment, LIVE_JOB_VARIABLE "="), question->token);
     if (question->only_wishes)
         return;
+    grant_from_environment(&inquiry->grant, environment);
     if (!question->in_job)
         allocation_add_environment(&inquiry->allocation, question->family, environment);
     inquiry->is_rank =
@@ -57,6 +58,14 @@ static void read_environment(struct inquiry *inquiry)
                             &inquiry->identity);
     if (id_flag)
         read_id(&inquiry->identity, question->parent, id_flag);
+}
+
+static void read_limits(struct inquiry *inquiry)
+{
+    AUTO(buf_free) struct buf text = {0};
+    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+
+    grant_from_cgroups(&inquiry->grant, root, load(&text, inquiry->question.pid, "cgroup"));
 }
 
 static void inquire(struct errand *errand)
@@ -74,6 +83,8 @@ static void inquire(struct errand *errand)
     if (question->family == FAMILY_SLURM)
         allocation_add_title(allocation, load(&text, question->parent, "cmdline"));
     read_environment(inquiry);
+    if (question->is_command || inquiry->is_rank || allocation->job.id[0])
+        read_limits(inquiry);
 
     if (!allocation->job.id[0] && !inquiry->is_rank && !inquiry->has_token)
         return;

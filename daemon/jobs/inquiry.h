@@ -3,6 +3,7 @@
 
 #include "daemon/helpers.h"
 #include "daemon/jobs/allocation.h"
+#include "daemon/jobs/grant.h"
 
 #include <sys/types.h>
 
@@ -12,6 +13,7 @@ struct question {
     enum family family; /* the parent's */
     bool in_job;        /* already, by its ancestors; otherwise its cgroups are read */
     bool only_wishes;   /* its place is known, but it may have been given RANKMON_PMU since */
+    bool is_command;    /* of the followed job */
     char token[JOB_TEXT_SIZE]; /* the followed job's id, if the process may be one of its ranks */
 };
 
@@ -28,6 +30,7 @@ struct inquiry {
     bool is_rank;
     struct identity identity;
     struct allocation allocation;
+    struct grant grant;
 };
 
 /* NULL when out of memory. */

@@ -189,7 +189,9 @@ static int take_census(const struct jobs *jobs)
         if (!entry)
             return -ENOMEM;
         entry->ref = job->sighting.ref;
-        text_copy(entry->cgroup, sizeof(entry->cgroup), job->cgroup);
+        text_copy(entry->cgroup, sizeof(entry->cgroup),
+ job->cgroup[0] ? job->cgroup : job->grant.job_cgroup);
+        entry->grant = job->grant;
     }
     for (size_t i = 0; i < jobs->members.processes->list.count; i++) {
         const struct process *process = jobs->members.processes->list.items[i];

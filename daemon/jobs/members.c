@@ -143,6 +143,7 @@ static int take_answer(struct members *members, struct process *process, struct 
     if (!member_job(member))
         return r;
     member_job(member)->pmu_off |= inquiry->pmu_off;
+    grant_merge(&member_job(member)->grant, &inquiry->grant);
     if (!only_wishes && inquiry->looked)
         member->wishes_asked_as = process->asked_as;
     return r;

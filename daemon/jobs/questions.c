@@ -43,7 +43,8 @@ static int ask_place(struct members *members, struct process *process, const str
         .pid = process->pid,
         .parent = parent->pid,
         .family = parent == members->followed ? FAMILY_NONE : launcher_family(parent->name),
-        .in_job = job_of(process)};
+        .in_job = job_of(process),
+        .is_command = parent == members->followed};
 
     if (follow->pid && !question.in_job)
         text_copy(question.token, sizeof(question.token), follow->id);

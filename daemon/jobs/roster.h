@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/jobs/allocation.h"
+#include "daemon/jobs/grant.h"
 #include "daemon/jobs/usage.h"
 
 struct job {
@@ -13,6 +14,7 @@ struct job {
     bool pmu_off;
     enum family scheduler;
     char cgroup[CGROUP_PATH_SIZE];
+    struct grant grant;
     struct launch *implicit; /* NULL if the job is nothing but one launch */
 };
 

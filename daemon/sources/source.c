@@ -11,7 +11,7 @@
 const struct source *const sources[] = {
     &cpu_source, &memory_source, &disk_source, &infiniband_source, &net_source, &load_source,
     &pressure_source, &fs_source, &paging_source, &tcp_source, &numa_source, &energy_source,
-    &self_source,
+    &link_source, &self_source,
     &tasks_source, &agent_source, &cgroup_source, &perf_source,
     &interrupts_source, &frequency_source, &gpu_source,
 };

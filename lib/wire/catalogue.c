@@ -66,6 +66,8 @@ const struct track tracks[] = {
      false, "net", "Received on the node's own ports"},
     {"net_tx", "B/s", TRACK_RATE, DEVICE_SCOPES, {COUNTER_NET_TX}, 1, 0,
      false, "net", "Sent on the node's own ports"},
+    {"net_speed", "B/s", TRACK_LEVEL, 1U << SCOPE_DEVICE, {COUNTER_NET_SPEED}, 1, SURVEY_RESCAN,
+     false, "link", "The most that a port can carry each way, or its token bucket allows"},
 
     {"mem_used", "B", TRACK_LEVEL, NODE_SCOPE, {COUNTER_MEM_USED}, 1, 0,
      true, "memory", "Total memory less what is available"},
@@ -213,6 +215,10 @@ const struct track tracks[] = {
      false, "cgroup", "The memory limit of the job's cgroups, where they have one"},
     {"cgroup_oom_kills", "1/s", TRACK_RATE, 1U << SCOPE_JOB, {COUNTER_CGROUP_OOM_KILLS}, 1, 0,
      false, "cgroup", "Processes of the job that the kernel killed for lack of memory"},
+    {"cgroup_cpu_quota", "%", TRACK_LEVEL, 1U << SCOPE_JOB, {COUNTER_CGROUP_QUOTA}, 0.1,
+     SURVEY_RESCAN, false, "cgroup", "The job's CPU quota, if it has one, as a share of one CPU"},
+    {"job_cpus", "CPUs", TRACK_LEVEL, 1U << SCOPE_JOB, {COUNTER_JOB_CPUS}, 1, SURVEY_RESCAN,
+     false, "cgroup", "The CPUs that a scheduler gave the job"},
 
     /* Hardware counters. */
     {"cycles", "1/s", TRACK_PACED, PERF_SCOPES, {COUNTER_CYCLES, COUNTER_CYCLES_TIME}, 1, 0,
