@@ -15,3 +15,7 @@
 #define HTML_LEVEL_FACTOR 8
 #define HTML_POINTS 28000 /* of one track */
 #define HTML_LINES 8      /* past that many ranks or nodes, the view draws their mean and maximum */
+
+/* This replaces the row in lib/base/limits.h. */
+#undef TILE_BLOCKS
+#define TILE_BLOCKS 2

@@ -1,4 +1,4 @@
-/* Packs items into blocks and lanes, and adds the tiles of whatever is dense. */
+/* Packs items into blocks and lanes, and stores the tiles of whatever is dense. */
 #include "timeline/builder.h"
 
 #include "base/fs.h"

@@ -1,4 +1,4 @@
-/* Finds the state that holds for longest in each cell, or the tile that already says so. */
+/* Finds the state that holds for longest in each cell, or the stored tile that says so. */
 #include "timeline/tiles.h"
 
 #include <string.h>

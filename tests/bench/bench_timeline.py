@@ -3,6 +3,7 @@
 --seconds scales the events down: its default of 30 gives the full size.
 """
 
+import contextlib
 import json
 import os
 import pathlib
@@ -52,22 +53,37 @@ def time_zoom(view, url, start, zoom):
     return statistics.median(times)
 
 
-def run(options, folder):
+@contextlib.contextmanager
+def viewed_job(folder):
+    """Serves a run folder. Gives the server, its URL, the job's key, a start for traces, and put(events)."""
     rankmon, out = measure.installed("rankmon"), folder / "run"
     subprocess.run([rankmon, "run", "--no-trace", "-o", out, "--", "sleep", str(big_trace.SECONDS + 1)],
                    check=True, capture_output=True)
     job, = json.loads(subprocess.check_output([rankmon, "jobs", "--run", out, "--json"]))["jobs"]
-    start, times = int(job["start"]) + 1, []
+    start = int(job["start"]) + 1
+
+    def put(events):
+        print(f"{RANKS} ranks, {events:,} events")
+        import_trace(big_trace.write(folder / "trace", events, RANKS), out, start)
+        shutil.rmtree(folder / "trace")
+
     with measure.running([rankmon, "view", "--port", "0", out], folder / "view.log") as view:
-        site = measure.await_true(lambda: re.match(r"http://\S+", (folder / "view.log").read_text()),
+        site = measure.await_true(lambda: re.match(r"http://[^/]+/", (folder / "view.log").read_text()),
                                   "rankmon view does not start")[0]
+        yield view, site, job["key"], start, put
+
+
+def scaled(options, events):
+    return int(events * min(options.seconds / 30, 1))
+
+
+def run(options, folder):
+    times = []
+    with viewed_job(folder) as (view, site, key, start, put):
         for power in 6, 7, 8:
-            events = int(10**power * min(options.seconds / 30, 1))
-            print(f"{RANKS} ranks, {events:,} events, width {WIDTH}")
-            import_trace(big_trace.write(folder / "trace", events, RANKS), out, start)
-            shutil.rmtree(folder / "trace")
-            times.append([time_zoom(view, f"{site}api/v1/jobs/{job['key']}/timeline", start, zoom)
-                          for zoom in (1, 3, 10, 100, 10_000)])
+            put(scaled(options, 10**power))
+            times.append([time_zoom(view, f"{site}api/v1/jobs/{key}/timeline", start, zoom)
+                          for zoom in (1, 3, 10, 30, 100, 10_000)])
     return all([measure.verdict("The whole of the second trace, in seconds", times[1][0], FIRST_MOST),
                 measure.verdict("Its slowest zoom", max(times[1][1:]), ZOOM_MOST),
                 measure.verdict("The slowest answer at ten times the events, as a multiple",

@@ -1,4 +1,4 @@
-/* A timeline's cells against a reduction that looks at every change. */
+/* A timeline's cells against a reduction that reads every change. */
 #include "timeline/builder.h"
 #include "unit.h"
 

@@ -1,0 +1,272 @@
+"""The job view in Chromium, from a collector and from report.html."""
+
+import csv
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from api_rig import OWNER
+from browser import HOSTILE, await_text, await_url, chromium, open_page, page  # noqa: F401
+from job_page import (choices, colour_at, download, labels, moved, open_tab, picture, settle, show, spot,
+                      tip_at, window)
+from simulated import EPOCH, Node, chunk, job, launch, of_node, of_rank, rank, rising
+from support import RANKMON, Process, fetch, mpirun, rankmon, rankmon_json, wait_for
+from trace_files import call
+
+PROGRAM, THREAD = "<img src=x>", "<img src=y>"
+FILE_SIZE_MOST = 16 * 2**20
+
+
+@pytest.fixture(scope="module")
+def traced(tmp_path_factory, build):
+    """A real run of two ranks, of which rank 1 is late. Gives its folder, its page and its route."""
+    folder = tmp_path_factory.mktemp("traced")
+    program = shutil.copy(build("late-rank"), folder / PROGRAM)
+    rankmon("run", "-o", folder / "out", "--", *mpirun(2), program, THREAD)
+    view = Process([RANKMON, "view", "--port", 0, folder / "out"], folder / "view.log",
+                   stdout=subprocess.PIPE, text=True)
+    site = view.popen.stdout.readline().strip().partition("#")[0]
+    key = fetch(f"{site}api/v1/jobs")[1]["jobs"][0]["key"]
+    yield folder / "out", f"{site}#/job/{key}", f"{site}api/v1/jobs/{key}"
+    view.stop()
+
+
+@pytest.fixture(params=["collector", "file"])
+def source(request):
+    return request.param
+
+
+@pytest.fixture
+def real(source, traced, page):  # noqa: F811
+    """The page at the real run."""
+    folder, url, _ = traced
+    show(page, url if source == "collector" else (folder / "report.html").as_uri())
+    yield page
+    assert source == "collector" or all(each.startswith(("file:", "data:", "blob:")) for each in page.requested())
+
+
+@pytest.fixture
+def show_job(source, collector, page, tmp_path):  # noqa: F811
+    """show_job(PARAMETERS) gives the page at job 7 of the test's collector."""
+    def visit(parameters=""):
+        path = tmp_path / "report.html"
+        if source == "file" and not path.exists():
+            path.write_text(rankmon("report", "7", "--html", "--url", collector.url).stdout)
+            assert path.stat().st_size < FILE_SIZE_MOST
+        show(page, f"{path.as_uri() if source == 'file' else collector.url + '/'}#/job/7?{parameters}")
+        return page
+    return visit
+
+
+def add_job(collector, ranks, columns=None, name="solver"):
+    """Job 7 runs for ten seconds."""
+    Node(collector, "n1").send(chunk({of_node("load1"): [None, *range(100, 1100, 100)], **(columns or {})}, records=[
+        job(1, "7", 0, 10, uid=OWNER, name=name), launch(2, 1, 0, 10, size=ranks),
+        *(rank(2, i, 0, 10) for i in range(ranks))]))
+
+
+def add_trace(collector, path, ranks, events):
+    names = [{"ph": "M", "name": "process_name", "pid": i + 1, "args": {"name": f"rank {i}"}} for i in range(ranks)]
+    path.write_text(json.dumps({"traceEvents": names + events}))
+    rankmon("import", path, "--url", collector.url, "--job", 7, "--launch", 0, "--start", EPOCH + 1)
+
+
+def test_a_real_job_opens_zooms_goes_to_a_finding_and_reloads(real, traced):
+    whole = picture(real)
+    assert labels(real) == ["Rank 0", "Rank 1"]
+    assert "MPI_Recv" in real.locator(".routines").innerText()
+
+    real.mouse.move(*spot(real, 0.5, 0.25))
+    start, end = moved(real, lambda: real.mouse.wheel(0, -200))
+    trace = fetch(traced[2] + "/traces")[1]["traces"][0]
+    assert end - start == pytest.approx((trace["end"] - trace["start"]) / 2, rel=0.01)
+    zoomed = picture(real)
+    assert zoomed != whole
+    real.reload()
+    settle(real)
+    assert picture(real) == zoomed
+
+    report = fetch(traced[2] + "/report")[1]
+    index, finding = next(each for each in enumerate(report["findings"]) if each[1]["ranks"] == [1])
+    assert finding["summary"] in real.locator(".finding").nth(index).innerText()
+    real.locator(".finding > a").nth(index).click()
+    for _ in "clicked", "reloaded":
+        await_text(real, ".label.flagged", "Rank 1")
+        settle(real)
+        assert choices(real) == {"finding": str(index)}
+        band, plot = real.locator(".band").boundingBox(), real.locator(".plot").boundingBox()
+        assert 0.85 * plot["width"] < band["width"] <= plot["width"] + 2
+        real.reload()
+    real.goBack()
+    settle(real)
+    assert picture(real) == zoomed
+
+
+def test_a_real_jobs_threads_messages_profile_and_downloads(real, traced, tmp_path):
+    real.locator("button.label").first().click()
+    await_text(real, ".label", THREAD)
+    assert len(labels(real)) == 3
+    real.locator("button.label").first().click()
+
+    assert download(real, "Trace Event JSON", tmp_path / "trace.json")
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    sends, receives = ([event["ts"] / 1e6 for event in events if event["ph"] == phase] for phase in "sf")
+    assert len(sends) == len(receives) == 20 and any(event["ph"] == "C" for event in events)
+    saved, true = ({each["name"]: each["exclusive"]["total"] for each in rankmon_json("profile", trace)["routines"]}
+                   for trace in (tmp_path / "trace.json", traced[0]))
+    assert saved["MPI_Recv"] == pytest.approx(true["MPI_Recv"], rel=0.02)
+
+    middle = (sends[5] + receives[5]) / 2
+    reach = max(2 * (receives[5] - sends[5]), 0.002)
+    show(real, real.evaluate("location.href").partition("?")[0] + f"?from={middle - reach}&to={middle + reach}")
+    tip = tip_at(real, 0.5, 0.5)
+    assert "Message from 1 to 0" in tip and "4 B" in tip
+
+    open_tab(real, "Profile")
+    real.getByRole("button", {"name": "Calls"}).click()
+    assert real.locator("tbody tr").first().locator("td").nth(4).innerText() == "20"
+    with open(download(real, "Profile", tmp_path / "profile.csv")) as file:
+        assert {row["name"]: float(row["exclusive"]) for row in csv.DictReader(file)} == pytest.approx(true)
+    open_tab(real, "Messages")
+    real.locator(".matrix").hover({"position": {"x": 80, "y": 130}})
+    assert real.locator(".tip").innerText().split() == "From rank 1, to rank 0 Messages 20 Bytes 80".split()
+    open_tab(real, "Ranks")
+    await_text(real, "th", "Waiting for a CPU")
+    assert real.locator("tbody tr").count() == 2 and real.locator("img").count() == 0
+
+
+def test_keys_and_drags_move_one_axis_and_tips_give_its_values(collector, show_job, source, tmp_path):
+    add_job(collector, 1, {of_node("disk_read"): rising(*range(1000, 11000, 1000)), of_node("disk_write"): [0] * 11})
+    add_trace(collector, tmp_path / "t.json", 1, [
+        call("solve", 0, 8e6, pid=1), call("MPI_Wait", 2e6, 2e6, pid=1), call("brief", 6e6, 100, pid=1)])
+    view = show_job("from=1&to=9&tracks=disk_io")
+    assert "MPI_Wait" in tip_at(view, 0.4, 0.5) and "solve" in tip_at(view, 0.6, 0.5)
+    assert colour_at(view, 0.1, 0.2) == colour_at(view, 0.6, 0.2) != colour_at(view, 0.4, 0.2)
+    track = view.locator(".track .chart").boundingBox()
+    view.mouse.move(spot(view, 0.3, 0)[0], track["y"] + 20)
+    assert "3.90625 KiB/s" in view.locator(".tip").innerText()
+    cursor = view.locator(".cursor").boundingBox()
+    assert cursor["y"] < spot(view, 0, 0)[1] and cursor["y"] + cursor["height"] >= track["y"] + track["height"]
+
+    view.mouse.move(0, 0)
+    assert moved(view, lambda: view.keyboard.press("+")) == (3, 7)
+    assert moved(view, lambda: view.keyboard.press("ArrowRight")) == (3.8, 7.8)
+
+    def drag(start, end):
+        view.mouse.move(*spot(view, start, 0.5))
+        view.mouse.down()
+        view.mouse.move(*spot(view, end, 0.5))
+        view.mouse.up()
+
+    assert moved(view, lambda: drag(0.25, 0.5)) == pytest.approx((2.8, 6.8), abs=0.01)
+    view.keyboard.down("Shift")
+    assert moved(view, lambda: drag(0.25, 0.75)) == pytest.approx((3.8, 5.8), abs=0.02)
+    view.keyboard.up("Shift")
+    assert moved(view, lambda: view.keyboard.press("0")) is None
+
+    view.getByLabel("Add a track").selectOption("disk_io" if source == "file" else "load1")
+    view.getByLabel("Remove disk_io").click()
+    wait_for(lambda: choices(view).get("tracks") == ("" if source == "file" else "load1"), "the tracks in the URL")
+
+    assert "brief" in tip_at(show_job("from=6.9999&to=7.0002"), 0.5, 0.5)
+    open_tab(view, "Flame graph")
+    widths = [await_text(view, ".flame button", name).boundingBox()["width"] for name in ("solve", "MPI_Wait")]
+    assert widths[1] / widths[0] == pytest.approx(0.25, abs=0.01)
+    view.locator(".flame button", {"hasText": "MPI_Wait"}).click()
+    await_url(view, "path=")
+    view.reload()
+    assert await_text(view, ".flame button", "MPI_Wait").boundingBox()["width"] == widths[0]
+
+
+def test_a_job_without_a_trace_is_a_heat_map_with_gaps(collector, show_job):
+    gapped = rising(*[250_000] * 10)
+    add_job(collector, 2, {of_rank("usr", 2, 0): rising(*[10**6] * 10),
+                           of_rank("usr", 2, 1): gapped[:6] + [None] * 5})
+    view = show_job()
+    assert labels(view) == ["Rank 0", "Rank 1"]
+    assert "100 %" in tip_at(view, 0.25, 0.25) and "25 %" in tip_at(view, 0.25, 0.75)
+    assert colour_at(view, 0.25, 0.25) != colour_at(view, 0.25, 0.75)
+    assert "no sample" in tip_at(view, 0.75, 0.75) and colour_at(view, 0.75, 0.75)[3] == 0
+    open_tab(view, "Profile")
+    await_text(view, ".state", "rankmon import")
+
+
+def test_names_that_are_markup_or_formulas_stay_text(collector, show_job, tmp_path):
+    add_job(collector, 1, name=HOSTILE)
+    add_trace(collector, tmp_path / "t.json", 1, [
+        call(HOSTILE, 0, 4e6, pid=1, tid=1), call("=1+1", 0, 4e6, pid=1, tid=2),
+        {"ph": "M", "name": "thread_name", "pid": 1, "tid": 2, "args": {"name": HOSTILE}}])
+    view = show_job("unfold=0")
+    for selector in "h1", ".routines button", ".label":
+        await_text(view, selector, HOSTILE)
+    assert HOSTILE in tip_at(view, 0.5, 0.25)
+    with open(download(view, "Routines in sight", tmp_path / "states.csv")) as file:
+        assert [row["routine"] for row in csv.DictReader(file)] == [HOSTILE, "'=1+1"]
+    assert view.locator("img").count() == 0
+    for tab, selector in ("Profile", "td"), ("Flame graph", ".flame button"):
+        open_tab(view, tab)
+        await_text(view, selector, HOSTILE)
+        assert view.locator("img").count() == 0
+
+
+def test_the_file_runs_no_other_script_and_reaches_no_server(traced, chromium, tmp_path):  # noqa: F811
+    text = (traced[0] / "report.html").read_text()
+    (tmp_path / "changed.html").write_text(text.replace("<body>", "<body><script>window.ran = true</script>", 1))
+    view = chromium()
+    show(view, (tmp_path / "changed.html").as_uri())
+    assert view.evaluate("window.ran") is None
+    assert view.evaluate("url => fetch(url, {mode: 'no-cors'}).then(() => 'reached', () => 'blocked')",
+                         traced[2]) == "blocked"
+    view.close()
+
+
+@pytest.mark.slow
+def test_ten_thousand_ranks_are_thinned_to_the_screen_and_each_can_be_reached(collector, show_job, source, tmp_path):
+    add_job(collector, 10_000)
+    add_trace(collector, tmp_path / "t.json", 10_000, [
+        call(f"step {(i + k) % 7}", k * 1e6, 9e5, pid=i + 1) for i in range(10_000) for k in range(8)])
+    view = show_job()
+    if source == "file":
+        await_text(view, "footer", "leaves out some ranks")
+    else:
+        await_text(view, ".remarks", "of 10,000 rows is drawn")
+    view.mouse.move(*spot(view, 0.01, 0.999))
+    for _ in range(12):
+        view.keyboard.press("[")
+    for _ in range(3):
+        view.keyboard.press("PageDown")
+    settle(view)
+    assert 10 < len(labels(view)) < 20 and view.locator("main *").count() < 1000
+    view.getByLabel("Ranks", {"exact": True}).fill("0,9982")
+    view.keyboard.press("Enter")
+    wait_for(lambda: labels(view) == ["Rank 0", "Rank 9982"], "the two ranks")
+    settle(view)
+    assert f"step {9982 % 7}" in tip_at(view, 0.01, 0.75)
+
+
+def test_a_running_job_grows_and_an_unknown_one_says_what_to_do(collector, page):  # noqa: F811
+    page.goto(f"{collector.url}/#/job/7")
+    await_text(page, "[role=alert]", "rankmon jobs")
+    node = Node(collector, "n1").send(chunk({of_node("load1"): [None, 100]}, records=[job(1, "7", 0, uid=OWNER)]))
+    page.getByRole("button", {"name": "Try again"}).click()
+    await_text(page, ".badge", "running")
+    node.send(chunk({of_node("load1"): [None, 100]}, start=1, records=[job(1, "7", 0, 2, uid=OWNER)]))
+    await_text(page, ".facts div", "Ran2 s")
+
+
+def test_the_timeline_gives_listed_threads_and_the_profile_its_paths(collector, tmp_path):
+    add_job(collector, 2)
+    add_trace(collector, tmp_path / "t.json", 2, [
+        call("a", 0, 4e6, pid=1, tid=1), call("b", 1e6, 1e6, pid=1, tid=1), call("a", 0, 1e6, pid=1, tid=2),
+        call("b", 0, 3e6, pid=2, tid=3)])
+    answer = collector.get("jobs/7/timeline", threads="1-9", track="")
+    assert [(each["thread"], each["process_threads"]) for each in answer["threads"]] == [(1, 2), (2, 1)]
+    assert answer["start_ns"] == f"{EPOCH + 1}000000000"
+    assert collector.get("jobs/7/timeline", threads="")["threads"] == []
+    assert [(each["parent"], each["name"], each["time"])
+            for each in collector.get("jobs/7/profile", paths="true")["paths"]] == [
+        (None, "a", 5), (None, "b", 3), (0, "b", 1)]
+    for route, wrong in ("timeline", {"threads": "3-1"}), ("timeline", {"messages": -1}), ("profile", {"paths": 1}):
+        assert collector.ask(f"jobs/7/{route}", **wrong)[1]["error"]["code"] == "bad_parameter"
