@@ -53,7 +53,7 @@ def show_job(source, collector, page, tmp_path):  # noqa: F811
     def visit(parameters=""):
         path = tmp_path / "report.html"
         if source == "file" and not path.exists():
-            path.write_text(rankmon("report", "7", "--html", "--url", collector.url).stdout)
+            rankmon("report", "7", "--html", path, "--url", collector.url)
             assert path.stat().st_size < FILE_SIZE_MOST
         show(page, f"{path.as_uri() if source == 'file' else collector.url + '/'}#/job/7?{parameters}")
         return page
