@@ -2,18 +2,6 @@
 #include "collector/report/report.h"
 #include "collector/api/routes.h"
 
-static json_t *describe_job(struct request *request, int64_t job)
-{
-    AUTO_ROWS sqlite3_stmt *row = db_select(
-        request->db, "SELECT key, given_id, name, start, stop FROM jobs WHERE id = ?1", DB_INT(job));
-
-    if (!db_next(request->db, row))
-        return NULL;
-    return json_pack("{so so so so so}", "key", json_text(row_text(row, 0)), "id",
-                     json_text(row_text(row, 1)), "name", json_text(row_text(row, 2)), "start",
-                     row_seconds(row, 3), "end", row_seconds(row, 4));
-}
-
 static int answer_report(struct request *request)
 {
     struct thresholds thresholds = thresholds_of(NULL);
@@ -35,7 +23,7 @@ static int answer_report(struct request *request)
                       "ranks' totals, and /api/v1/query its tracks");
     if (r < 0)
         return refuse_work(request, r);
-    answer = json_pack("{so}", "job", describe_job(request, job));
+    answer = json_pack("{so}", "job", job_describe(request, job));
     return request_answer(request, json_object_update(answer, report) < 0 ? NULL : TAKE(answer));
 }
 
@@ -44,6 +32,6 @@ const struct route report_route = {
     .summary = "Where a job's time went, and why, as 'rankmon report --json' gives it",
     .parameters = PARAMETERS(PARAMETER(
         "thresholds", "Other thresholds for this report, as in lost_share=2%,hang_timeout=10s")),
-    .answer = "{job:{key:string id:string name:string start:number end:number?} " REPORT_MEMBERS "}",
+    .answer = "{job:{" JOB_MEMBERS "} " REPORT_MEMBERS "}",
     .run = answer_report,
 };
