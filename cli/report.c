@@ -5,6 +5,7 @@
 #include "base/thresholds.h"
 #include "cli/commands.h"
 #include "cli/html.h"
+#include "cli/import.h"
 #include "cli/listing.h"
 #include "cli/run-folder.h"
 
@@ -82,8 +83,13 @@ static int run_report(struct wishes *wishes, const char *operand, struct error *
     AUTO_JSON json_t *report = NULL;
     int r = settle_operand(wishes, operand, &manifest, err);
 
+    if (r == 0 && wishes->html && listing->target.run)
+        import_run_folder(listing->target.run);
     if (r == 0)
         r = client_open(&listing->target, &client, err);
+    if (r == 0 && wishes->html)
+        return html_report_write(client, wishes->job, NULL,
+                                 text_equal(wishes->html, "-") ? NULL : wishes->html, err);
     if (r == 0)
         r = report_fetch(client, wishes->job, listing->target.run, wishes->thresholds, &report, err);
     if (r == -ENOENT && client && client_lack(client))
@@ -102,6 +108,8 @@ int command_report(int argc, char **argv)
         {"all", 0, NULL, "every rank and finding, with the evidence", .on = &wishes.all},
         {"thresholds", 0, "LIST", "other thresholds, as in lost_share=2%",
          .text = &wishes.thresholds},
+        {"html", 0, "FILE", "write it as a page, with the timeline; - for standard output",
+         .text = &wishes.html},
         LISTING_FLAGS(&wishes.listing),
         {0},
     };

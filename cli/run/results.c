@@ -2,10 +2,11 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "cli/attach.h"
+#include "cli/html.h"
 #include "cli/import.h"
 #include "cli/run-folder.h"
 #include "cli/run/nodes.h"
-#include "cli/run/run.h"
+#include "cli/run/summary.h"
 #include "trace/log-align.h"
 #include "trace/statistics.h"
 
@@ -209,6 +210,15 @@ static int line_up(const struct run *run, struct log_folder *logs, struct error 
     return r;
 }
 
+static void write_page(const struct run *run, struct client *client)
+{
+    AUTO_FREE char *path = text_format("%s/report.html", run->folder);
+    struct error err;
+
+    went_well(path ? html_report_write(client, run->id, NULL, path, &err) : error_memory(&err),
+              "there is no report.html", &err);
+}
+
 static void stop_early(int number)
 {
     static const char text[] =
@@ -258,7 +268,10 @@ static bool make_results(const struct run *run)
                     run->folder);
     for (size_t i = 0; i < launches.count; i++)
         summary_endings(&launches.items[i]);
+    if (client && gathered != -ENOENT)
+        write_page(run, client);
     summary_print(run, has_trace, client);
+    summary_report(run, gathered == -ENOENT ? NULL : client);
     return whole;
 }
 

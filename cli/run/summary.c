@@ -1,8 +1,9 @@
 /* What `run` prints at the end. Standard output is the command's, so it goes to standard error. */
 #include "base/log.h"
 #include "cli/agent-options.h"
+#include "cli/report.h"
 #include "cli/run-folder.h"
-#include "cli/run/run.h"
+#include "cli/run/summary.h"
 #include "cli/table.h"
 
 static json_t *describe_rank(int launch, const struct run_rank *rank)
@@ -103,11 +104,23 @@ char *shell_word(const char *text)
     return (char *)word.data;
 }
 
+static void print_places(const struct run *run, bool has_trace, bool has_samples)
+{
+    AUTO_FREE char *folder = shell_word(run->folder);
+
+    if (!folder)
+        return;
+    log_info("the results are in %s", folder);
+    if (has_trace)
+        log_info("  trace:    otf2-print %s/traces.otf2", folder);
+    if (has_samples)
+        log_info("  samples:  rankmon query cpu_usr --run %s, or rankmon view %s", folder, folder);
+}
+
 void summary_print(const struct run *run, bool has_trace, bool has_samples)
 {
     const struct command *command = &run->command;
     double seconds = (double)(command->end - command->start) / SEC;
-    AUTO_FREE char *folder = shell_word(run->folder);
 
     if (command->status == STATUS_UNKNOWN)
         log_info("%s was last sampled after %.3f s", run->name, seconds);
@@ -117,16 +130,25 @@ void summary_print(const struct run *run, bool has_trace, bool has_samples)
     else
         log_info("%s exited with status %d after %.3f s", run->name, WEXITSTATUS(command->status),
                  seconds);
-    print_ranks(json_object_get(run->manifest, "ranks"));
     agent_statistics_print(run->folder);
     if (!isnan(json_number_at(run->manifest, "cpu")))
         log_info("all of the command's processes together used %.2f s of CPU",
                  json_number_at(run->manifest, "cpu"));
-    if (!folder)
-        return;
-    log_info("the results are in %s", folder);
-    if (has_trace)
-        log_info("  trace:    otf2-print %s/traces.otf2", folder);
-    if (has_samples)
-        log_info("  samples:  rankmon query cpu_usr --run %s, or rankmon view %s", folder, folder);
+    print_places(run, has_trace, has_samples);
+}
+
+void summary_report(const struct run *run, struct client *client)
+{
+    const json_t *ranks = json_object_get(run->manifest, "ranks");
+    AUTO_JSON json_t *report = NULL;
+    struct error err;
+    int r = client ? report_fetch(client, run->id, true, NULL, &report, &err) : 0;
+
+    if (r == 0 && report)
+        r = report_print(report, false, stderr, &err);
+    if (r < 0)
+        log_warning("there is no report: %s", err.text);
+    /* Without samples of them, the agent's word on the ranks is all that there is. */
+    if (!report)
+        print_ranks(ranks);
 }

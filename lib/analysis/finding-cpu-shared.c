@@ -65,8 +65,8 @@ void detect_cpu_shared(struct inquiry *inquiry)
         return;
     company = company_of(inquiry->launch, rank);
     threads = MAX(lround(rank->threads), 1);
-    buf_printf(&finding->summary, "%s waited %s for a CPU that the job itself was using",
-               WHERE(finding), SECONDS(chief.amount));
+    finding_tell_delay(finding, "waited", &chief);
+    buf_printf(&finding->summary, " for a CPU that the job itself was using");
     if (rank->cpus > 0 && company.alike * threads > rank->cpus) {
         buf_printf(&finding->summary, ": ");
         if (company.alike > 1)

@@ -89,7 +89,7 @@ static double taken_by(const struct delays *delays, size_t place, const void *ke
 static void name_culprit(struct buf *out, const struct culprit *who)
 {
     if (who->kind == CULPRIT_UNSEEN)
-        buf_printf(out, "interrupts, or tasks that the daemon cannot see,");
+        buf_printf(out, "interrupts or unseen tasks");
     else if (who->kind == CULPRIT_KTHREAD)
         buf_printf(out, "the kernel thread `%s` (pid %d)", who->name, who->pid);
     else if (!who->name[0])
@@ -132,7 +132,8 @@ static void accuse(struct inquiry *inquiry, const struct suspect *suspect, bool 
     if (!chief.rank)
         return;
     finding->culprit = suspect->worst->who;
-    buf_printf(&finding->summary, "%s lost %s to %s", WHERE(finding), SECONDS(chief.amount),
+    finding_tell_delay(finding, "lost", &chief);
+    buf_printf(&finding->summary, " to %s",
                alone ? "" : "several tasks, most of all ");
     name_culprit(&finding->summary, &finding->culprit);
     buf_printf(&finding->summary, finding->ranks.count > 1 ? " on their cores" : " on its core");
@@ -181,8 +182,8 @@ static void detect_hypervisor(struct inquiry *inquiry)
     if (!finding)
         return;
     finding->culprit.kind = CULPRIT_HYPERVISOR;
-    buf_printf(&finding->summary, "%s lost %s to the hypervisor, which ran other guests",
-               WHERE(finding), SECONDS(chief.amount));
+    finding_tell_delay(finding, "lost", &chief);
+    buf_printf(&finding->summary, " to the hypervisor, which ran other guests");
     finding_tell_waiting(finding, inquiry->delays, &chief);
     finding_add_evidence(finding, "stolen", chief.amount, "s", "cpu_steal",
                          "the kernel counted %s as stolen from rank %d's CPU",

@@ -30,8 +30,8 @@ void detect_io_bound(struct inquiry *inquiry)
     disk = series_sum(host->series[HOST_DISK], launch->steps);
     fs = series_sum(host->series[HOST_FS], launch->steps);
     own = job_bytes(launch, chief.rank);
-    buf_printf(&finding->summary, "%s spent %s blocked on %s", WHERE(finding),
-               SECONDS(chief.amount),
+    finding_tell_delay(finding, "spent", &chief);
+    buf_printf(&finding->summary, " blocked on %s",
                fs > disk  ? "a network file system"
                : disk > 0 ? "a disk"
                           : "a file system");

@@ -25,8 +25,8 @@ void detect_throttled(struct inquiry *inquiry)
         return;
     node = node_of_rank(inquiry->input, inquiry->launch, chief.rank);
     wanted = cpus_wanted(inquiry->launch, chief.rank);
-    buf_printf(&finding->summary, "%s lost %s to a cgroup's CPU quota", WHERE(finding),
-               SECONDS(chief.amount));
+    finding_tell_delay(finding, "lost", &chief);
+    buf_printf(&finding->summary, " to a cgroup's CPU quota");
     if (!isnan(node->cpu_quota))
         buf_printf(&finding->summary, " of %.3g CPUs", node->cpu_quota);
     finding_tell_waiting(finding, inquiry->delays, &chief);

@@ -95,7 +95,7 @@ struct split delays_split(const struct delays *delays, size_t place, size_t step
     weight = HABIT_WEIGHT * MIN(split.sampled, (double)delays->input->interval / SEC);
     split.blocked = MAX(off * (seen_blocked + weight * habit->blocked) / (seen_off + weight),
                         MIN(series_at(series[RANK_IO_WAIT], step), off));
-    split.asleep = off - split.blocked;
+    split.asleep = fmax(off - split.blocked, 0);
     split.running = MAX(split.sampled - off - split.waiting, 0);
     split_blocked(delays, rank, step, &split);
 

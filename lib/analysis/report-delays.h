@@ -92,6 +92,9 @@ struct chief finding_add_delayed(struct finding *finding, const struct delays *d
 struct finding *inquiry_add_cause(struct inquiry *inquiry, enum finding_kind kind, enum cause cause,
                                   enum threshold share, struct chief *chief);
 
+/* Begins the summary, as in "rank 3 on n1 lost 4.0 s"; of several ranks, "up to 4.0 s each". */
+void finding_tell_delay(struct finding *finding, const char *verb, const struct chief *chief);
+
 /* Ends the summary's sentence with what is known of the other ranks' waiting for the chief. */
 void finding_tell_waiting(struct finding *finding, const struct delays *delays,
                           const struct chief *chief);

@@ -130,6 +130,14 @@ struct finding *inquiry_add_cause(struct inquiry *inquiry, enum finding_kind kin
     return chief->rank ? finding : NULL;
 }
 
+void finding_tell_delay(struct finding *finding, const char *verb, const struct chief *chief)
+{
+    bool several = finding->ranks.count > 1;
+
+    buf_printf(&finding->summary, "%s %s %s%s%s", WHERE(finding), verb, several ? "up to " : "",
+               SECONDS(chief->amount), several ? " each" : "");
+}
+
 void finding_tell_waiting(struct finding *finding, const struct delays *delays,
                           const struct chief *chief)
 {

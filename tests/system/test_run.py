@@ -51,7 +51,7 @@ def test_an_mpi_job_leaves_a_trace_with_tracks_and_a_summary(tmp_path, ring):
     assert "warning" not in done.stderr
     assert {"cpu_usr", "disk_io", "net_io", "task_cpu_usr"} <= metrics("out/traces.otf2")
     assert sorted(path.name for path in Path("out").glob("[!.]*")) == [
-        "run.json", "store", "traces", "traces.def", "traces.otf2"]
+        "report.html", "run.json", "store", "traces", "traces.def", "traces.otf2"]
 
     ranks = manifest()["ranks"]
     assert [(rank["launch"], rank["rank"], rank["name"]) for rank in ranks] == [

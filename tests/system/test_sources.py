@@ -11,7 +11,7 @@ import pytest
 from daemon_rig import Daemon
 from support import PROGRAMS, RANKMOND, assert_refused, need, rankmon, rankmon_json, run, wait_for
 
-SURVEYS = "infiniband,pressure,fs,paging,tcp,numa,energy,daemon,interrupts,frequency,gpu"
+SURVEYS = "infiniband,link,pressure,fs,paging,tcp,numa,energy,daemon,interrupts,frequency,gpu"
 WINDOW = 4
 
 

@@ -305,6 +305,23 @@ static void captured_paging_is_read(void **state)
         assert_int_equal(rig_rise(rig, counter, ""), 0);
 }
 
+static void physical_ports_tell_their_speeds(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_write(rig, "sys/class/net/eth0/device/vendor", "0x8086\n");
+    rig_write(rig, "sys/class/net/eth0/speed", "1000\n");
+    rig_write(rig, "sys/class/net/eth1/device/vendor", "0x8086\n");
+    rig_write(rig, "sys/class/net/eth1/speed", "-1\n");
+    rig_write(rig, "sys/class/net/veth0/speed", "10000\n");
+    rig_write(rig, "sys/class/infiniband/mlx5_0/ports/1/rate", "100 Gb/sec (4X EDR)\n");
+    rig_start(rig, NULL, "link");
+    rig_tick(rig);
+    assert_devices(NET_SPEED, "mlx5_0:1 eth0 ");
+    assert_value(NET_SPEED, "eth0", 125000000);
+    assert_value(NET_SPEED, "mlx5_0:1", 12500000000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -323,6 +340,7 @@ int main(void)
         RIG_TEST(the_daemon_measures_itself),
         RIG_TEST(captured_pressure_and_zones_are_read),
         RIG_TEST(captured_paging_is_read),
+        RIG_TEST(physical_ports_tell_their_speeds),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,10 @@
 /* Jobs and ranks from made-up cgroup paths and environments, and the source cgroup. */
 #include "daemon/jobs/allocation.h"
+#include "daemon/jobs/grant.h"
 #include "tests/unit/rig.h"
 #include "tests/unit/unit.h"
+
+#include <fcntl.h>
 
 #define ENVIRONMENT(strings) ((struct environment){strings, sizeof(strings) - 1})
 #define IDENTIFY(family, strings)                                                                  \
@@ -208,6 +211,53 @@ static void a_cgroup_without_counters_has_a_reason(void **state)
     assert_non_null(strstr(rig_status(*state, "cgroup")->reason, "/sys/fs/cgroup"));
 }
 
+static void a_job_without_a_scheduler_has_the_limits_above_it(void **state)
+{
+    struct rig *rig = *state;
+    AUTO_CLOSE int root = open(rig->folder, O_PATH | O_CLOEXEC);
+    struct grant *grant;
+
+    add_job(rig, "");
+    grant = &rig->census.jobs.items[0].grant;
+    rig_write(rig, "sys/fs/cgroup/a/b/cpu.max", "max 100000\n");
+    rig_write(rig, "sys/fs/cgroup/a/cpu.max", "150000 100000\n");
+    rig_write(rig, "sys/fs/cgroup/a/cpu.stat", "usage_usec 5\nthrottled_usec 70\n");
+    rig_write(rig, "sys/fs/cgroup/memory/m/n/memory.limit_in_bytes", "9223372036854771712\n");
+    rig_write(rig, "sys/fs/cgroup/memory/memory.limit_in_bytes", "65536\n");
+    grant_from_cgroups(grant, root, "5:cpuset:/x\n4:hugetlb,memory:/m/n\nnonsense\n0::/a/b\n");
+    assert_string_equal(grant->quota_cgroup, "/a");
+    assert_string_equal(grant->memory_cgroup, "/");
+
+    rig_start(rig, NULL, "cgroup");
+    rig_write(rig, "sys/fs/cgroup/a/cpu.stat", "usage_usec 9\nthrottled_usec 100\n");
+    rig_tick(rig);
+    assert_int_equal(job_value(rig, COUNTER_CGROUP_THROTTLED, true), 30);
+    assert_int_equal(job_value(rig, COUNTER_CGROUP_QUOTA, false), 1500);
+    assert_int_equal(job_value(rig, COUNTER_CGROUP_MEMORY_LIMIT, false), 65536);
+    assert_int_equal(job_value(rig, COUNTER_CGROUP_CPU, true), GAP);
+    assert_int_equal(job_value(rig, COUNTER_JOB_CPUS, false), GAP);
+}
+
+static void slurms_word_on_cpus_counts_before_the_cpuset(void **state)
+{
+    static const char variables[] = "SLURM_CPUS_ON_NODE=4\0SLURM_JOB_NUM_NODES=3";
+    struct rig *rig = *state;
+
+    add_job(rig, V2_JOB);
+    rig_write(rig, "sys/fs/cgroup" V2_JOB "/cpuset.cpus", "2-5,66-69\n");
+    rig_write(rig, "sys/devices/system/cpu/cpu2/topology/thread_siblings_list", "2,66\n");
+    rig_start(rig, NULL, "cgroup");
+    rig_tick(rig);
+    assert_int_equal(job_value(rig, COUNTER_JOB_CPUS, false), 8);
+    assert_int_equal(job_value(rig, COUNTER_JOB_CORES, false), 4);
+
+    grant_from_environment(&rig->census.jobs.items[0].grant,
+                           (struct environment){variables, sizeof(variables)});
+    rig_tick(rig);
+    assert_int_equal(job_value(rig, COUNTER_JOB_CPUS, false), 4);
+    assert_int_equal(job_value(rig, COUNTER_JOB_NODES, false), 3);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -218,6 +268,8 @@ int main(void)
         RIG_TEST(version_2_gives_every_counter),
         RIG_TEST(version_1_gives_the_same),
         RIG_TEST(a_cgroup_without_counters_has_a_reason),
+        RIG_TEST(a_job_without_a_scheduler_has_the_limits_above_it),
+        RIG_TEST(slurms_word_on_cpus_counts_before_the_cpuset),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
