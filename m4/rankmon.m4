@@ -30,3 +30,13 @@ PKG_CHECK_EXISTS([libproc2], [procps_library=libproc2], [procps_library=libprocp
 PKG_CHECK_MODULES([PROCPS], [$procps_library], [],
                   [RANKMON_MISSING([procps], [libproc2-dev or libprocps-dev], [procps-ng-devel])])
 AM_CONDITIONAL([HAVE_LIBPROC2], [test "$procps_library" = libproc2])])
+
+dnl RANKMON_INITIALIZER_WARNING: turns it off where it is wrong. gcc 10 forgets that fields are
+dnl named once a value declares a variable, as TAKE() does.
+AC_DEFUN([RANKMON_INITIALIZER_WARNING], [
+rankmon_cflags=$CFLAGS
+CFLAGS="$CFLAGS -Werror=missing-field-initializers"
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[struct pair { int first, second; };]],
+                                   [[return (struct pair){.first = ({ int n = 0; n; })}.first;]])],
+                  [], [WARN_CFLAGS="$WARN_CFLAGS -Wno-missing-field-initializers"])
+CFLAGS=$rankmon_cflags])
