@@ -123,6 +123,26 @@ static void check_refusals(struct checks *checks, const json_t *health, const ch
     }
 }
 
+/* The collector repeats the reason of a service that it writes to, which is shown once. */
+static void check_collector(struct checks *checks, const json_t *health)
+{
+    static const char *const outlets[] = {"engine", "remote_write"};
+    const char *reason = json_text_at(health, "reason");
+
+    for (size_t i = 0; i < COUNT_OF(outlets); i++) {
+        if (text_equal(reason, json_text_at(json_object_get(health, outlets[i]), "reason")))
+            reason = "";
+    }
+    add(checks, "collector", reason[0] ? "failing" : "ok", reason, NULL);
+    for (size_t i = 0; i < COUNT_OF(outlets); i++) {
+        const json_t *outlet = json_object_get(health, outlets[i]);
+
+        if (json_is_object(outlet))
+            add(checks, outlets[i], json_text_at(outlet, "status"), json_text_at(outlet, "reason"),
+                NULL);
+    }
+}
+
 static void check_all(struct checks *checks, const struct client_target *target, const char *node)
 {
     AUTO(client_close_p) struct client *client = NULL;
@@ -144,7 +164,7 @@ static void check_all(struct checks *checks, const struct client_target *target,
             "failing", err.text, NULL);
         return;
     }
-    add(checks, "collector", json_text_at(health, "status"), json_text_at(health, "reason"), NULL);
+    check_collector(checks, health);
     live = !json_is_true(json_object_get(health, "read_only"));
     if (!target->run)
         check_caller(checks, client);

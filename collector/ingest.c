@@ -6,6 +6,7 @@
 #include "collector/jobs.h"
 #include "collector/query/rollups.h"
 #include "collector/store/store.h"
+#include "collector/verdicts/queue.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -179,13 +180,30 @@ static void file_record(struct db *db, const char *boot_id, const struct chunk *
     }
 }
 
+static void file_records(struct db *db, const struct chunk *chunk, const char *boot_id, bool first,
+                         struct reader records)
+{
+    struct record record;
+
+    while (record_read(&records, &record) > 0)
+        file_record(db, boot_id, chunk, &record);
+    if (first && !chunk->backfill)
+        jobs_end_unstated(db, chunk->node, chunk->id);
+}
+
+void ingest_note(struct store *store, const struct chunk *chunk, const char *boot_id, bool first,
+                 struct reader records)
+{
+    take_offsets(store, chunk, records);
+    file_records(store->writer, chunk, boot_id, first, records);
+}
+
 static int take_frame(struct store *store, struct chunk *chunk, const char *boot_id,
                       const struct data *data, struct error *err)
 {
     struct reader records = data->records;
     struct db *db = store->writer;
     int64_t reached = chunk->stop;
-    struct record record;
     const char *fault;
 
     if (chunk->id == 0)
@@ -207,13 +225,12 @@ static int take_frame(struct store *store, struct chunk *chunk, const char *boot
                            : error_set(err, ESTALE, "the node was removed; connect again");
 
     chunks_append(store, chunk, boot_id, data);
-    while (record_read(&records, &record) > 0)
-        file_record(db, boot_id, chunk, &record);
+    file_records(db, chunk, boot_id, data->id.index == 0, records);
     reached = MAX(reached, chunk->start);
     if (reached < clock_now(CLOCK_REALTIME) - ROLLUP_DELAY)
         rollups_touch(db, chunk->node, reached, chunk->stop);
-    if (data->id.index == 0 && !data->backfill)
-        jobs_end_unstated(db, chunk->node, chunk->id);
+    if (data->backfill)
+        verdicts_touch(db, chunk->node, reached, chunk->stop);
     return db_check(db, err);
 }
 

@@ -40,6 +40,13 @@ int ingest_data(const struct ingest *ingest, struct sender *sender, const struct
                 struct error *err);
 
 /*
+ * Files the clocks, sources and jobs of a frame that another store took. `chunk` is as it stood
+ * after that frame, with this store's ids.
+ */
+void ingest_note(struct store *store, const struct chunk *chunk, const char *boot_id, bool first,
+                 struct reader records);
+
+/*
  * Takes in a whole file that `rankmond --output` wrote. Gives 0, or 1 and a warning in `err` if
  * it is cut off or damaged after some good frames.
  */

@@ -3,9 +3,12 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "collector/query/places.h"
 #include "collector/users.h"
 
 #include <inttypes.h>
+
+#define KEY_FORMAT "j%016" PRIx64
 
 /* A sighting, with its times in cluster time. */
 struct seen {
@@ -61,11 +64,11 @@ static int64_t find_elsewhere(const struct seen *seen, const struct job_sighting
 static int64_t add_job(const struct seen *seen, const struct job_sighting *job)
 {
     uint64_t hash = hash_text(hash_number(job->ref, (uint64_t)seen->node.number), job->id);
-    char key[24], user[USER_NAME_SIZE];
+    char key[JOB_KEY_SIZE], user[USER_NAME_SIZE];
 
     /* A node chooses the hash, and a key that is taken would fail the commit of all nodes. */
     do
-        snprintf(key, sizeof(key), "j%016" PRIx64, hash++);
+        snprintf(key, sizeof(key), KEY_FORMAT, hash++);
     while (db_number(seen->db, "SELECT 1 FROM jobs WHERE key = ?1", DB_TEXT(key)));
     db_run(seen->db,
            "INSERT INTO jobs (key, given_id, attempt, uid, user, name, start, resumed)"
@@ -177,6 +180,19 @@ void jobs_sight(struct db *db, int64_t node, const struct chunk *chunk, const st
         seen = seen_at(db, node, chunk, record->rank.span);
         sight_rank(&seen, &record->rank);
     }
+}
+
+void jobs_agree_on_key(struct db *db, int64_t node, const char *node_name,
+                       const struct job_sighting *job, int64_t journalled)
+{
+    char key[JOB_KEY_SIZE];
+
+    snprintf(key, sizeof(key), KEY_FORMAT, hash_text(hash_text(job->ref, node_name), job->id));
+    db_run(db,
+           "UPDATE OR IGNORE jobs SET key = ?3, keyed = ?4"
+           " WHERE id = (SELECT job FROM job_nodes WHERE node = ?1 AND ref = ?2)"
+           " AND (keyed IS NULL OR (keyed, key) > (?4, ?3))",
+           DB_INT(node), DB_INT(job->ref), DB_TEXT(key), DB_INT(journalled));
 }
 
 #define UNSTATED " WHERE node = ?1 AND stop IS NULL AND chunk < ?2"

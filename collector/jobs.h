@@ -11,6 +11,13 @@ void jobs_sight(struct db *db, int64_t node, const struct chunk *chunk,
                 const struct record *record);
 
 /*
+ * For a sighting that has been taken from the journal, where it has that time. The earliest gives
+ * the job its key, so that all collectors agree on it in whichever order they read.
+ */
+void jobs_agree_on_key(struct db *db, int64_t node, const char *node_name,
+                       const struct job_sighting *job, int64_t journalled);
+
+/*
  * Ends what was last stated on the node in a chunk with an id below `chunk`, at that chunk's end.
  * So a job that ended while the daemon was down does not run for ever.
  */

@@ -5,9 +5,10 @@
 #include "base/options.h"
 #include "base/text.h"
 #include "collector/api/server.h"
+#include "collector/engine/engine.h"
 #include "collector/listener.h"
 #include "collector/store/backup.h"
-#include "collector/store/upkeep.h"
+#include "collector/verdicts/judge.h"
 
 #include <signal.h>
 #include <sys/stat.h>
@@ -31,7 +32,8 @@ struct service {
     struct status status;
     sd_event *loop;
     struct store *store;
-    struct upkeep *upkeep;
+    struct engine *engine;
+    struct judge *judge;
     struct ingest ingest;
     struct listener *listener;
     struct server *server;
@@ -83,7 +85,14 @@ static void warn_of_fixed_keys(const struct service *service, const struct confi
         const char *flag;
     } fixed[] = {{CONFIG_COLLECTOR_DATA, "data", service->settings->data_flag},
                  {CONFIG_COLLECTOR_HTTP, "http", service->settings->http},
-                 {CONFIG_COLLECTOR_HTTPS, "https", NULL}};
+                 {CONFIG_COLLECTOR_HTTPS, "https", NULL},
+                 {CONFIG_COLLECTOR_ENGINE, "engine", NULL},
+                 {CONFIG_COLLECTOR_ENGINE_READ, "engine_read", NULL},
+                 {CONFIG_COLLECTOR_ENGINE_CREDENTIALS, "engine_credentials", NULL},
+                 {CONFIG_COLLECTOR_ENGINE_DELAY, "engine_delay", NULL},
+                 {CONFIG_COLLECTOR_REMOTE_WRITE, "remote_write", NULL},
+                 {CONFIG_COLLECTOR_REMOTE_WRITE_CREDENTIALS, "remote_write_credentials", NULL},
+                 {CONFIG_COLLECTOR_WRITE_PERIOD, "write_period", NULL}};
 
     for (size_t i = 0; i < COUNT_OF(fixed); i++) {
         if (!text_equal(config_pick(config, fixed[i].key, fixed[i].flag, ""),
@@ -111,7 +120,9 @@ static int reload(struct service *service, struct error *err)
         return r;
     }
     listener_apply(service->listener, &listening);
-    upkeep_reload(service->upkeep, &config);
+    engine_reload(service->engine, &config);
+    judge_reload(service->judge, &config);
+    status_set_thresholds(&service->status, &config);
     warn_of_fixed_keys(service, &config);
     return 0;
 }
@@ -162,6 +173,7 @@ static int start(struct service *service, const struct config *config, struct er
     bool writes = !settings->read_only;
     int r = make_loop(service, err);
 
+    status_set_thresholds(&service->status, config);
     /* A run folder is served with none of the site's ports, certificates or admins. */
     if (r == 0)
         r = server_listen(settings->http, writes ? config : &(struct config){0}, &service->server,
@@ -172,10 +184,14 @@ static int start(struct service *service, const struct config *config, struct er
         r = store_open(settings->data, writes ? STORE_SERVICE : STORE_READ_ONLY, &service->store,
                        err);
     if (r == 0 && writes)
-        r = upkeep_start(service->loop, service->store, config, &service->status, &service->upkeep,
-                         err);
+        r = engine_start(service->loop, service->store, settings->data, config, &service->status,
+                         &service->engine, err);
+    else if (r == 0)
+        r = engine_check_embedded(service->store, settings->data, err);
+    if (r == 0 && writes)
+        r = judge_start(service->store, config, &service->status, &service->judge, err);
     if (r == 0 && writes) {
-        service->ingest.db = service->store->writer;
+        service->ingest.db = engine_intake(service->engine)->writer;
         r = listener_open(service->loop, &listening, &service->ingest, &service->status,
                           &service->listener, err);
     }
@@ -185,9 +201,11 @@ static int start(struct service *service, const struct config *config, struct er
 static void stop(struct service *service)
 {
     /* It goes first, since requests may be waiting for it. */
-    upkeep_stop(service->upkeep);
+    engine_stop(service->engine);
+    judge_stop(service->judge);
     server_stop(service->server);
     listener_stop(service->listener);
+    engine_free(service->engine);
     store_close(service->store);
     sd_event_unref(service->loop);
 }

@@ -5,6 +5,7 @@
 #include "base/hostlist.h"
 #include "base/local.h"
 #include "base/text.h"
+#include "collector/store/parcels.h"
 
 #include <netdb.h>
 #include <sys/epoll.h>
@@ -97,7 +98,10 @@ void peers_commit(struct peers *peers)
     peers->commit_due = false;
     while ((peer = LIST_FIRST(&peers->uncommitted))) {
         if (r >= 0 && peer->ack_due)
-            reply(peer, &(struct frame){.type = FRAME_ACK, .ack = peer->ack});
+            reply(peer, &(struct frame){
+                            .type = FRAME_ACK,
+                            .ack = peer->ack,
+                            .unpassed = parcels_age(peers->ingest->db->store, peer->sender.node)});
         settle(peer);
         /* It reconnects, and sends again all that was not acknowledged. */
         if (r < 0)

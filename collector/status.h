@@ -1,6 +1,9 @@
 /* What the ingest thread tells the HTTP thread about the collector's own state. */
 #pragma once
 
+#include "base/thresholds.h"
+#include "base/waiting.h"
+#include "collector/outlet.h"
 #include "collector/refusals.h"
 
 #include <stdatomic.h>
@@ -17,4 +20,22 @@ struct status {
     atomic_llong frames_dropped;
     atomic_llong connections_refused;
     struct refusals refusals;
+    struct outlet engine;
+    struct outlet remote_write;
+    pthread_mutex_t thresholds_lock;
+    struct thresholds thresholds;
 };
+
+static inline void status_set_thresholds(struct status *status, const struct config *config)
+{
+    HOLD(&status->thresholds_lock);
+
+    status->thresholds = thresholds_of(config);
+}
+
+static inline struct thresholds status_thresholds(const struct status *status)
+{
+    HOLD((pthread_mutex_t *)&status->thresholds_lock);
+
+    return status->thresholds;
+}

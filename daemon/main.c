@@ -11,7 +11,7 @@ int main(int argc, char **argv)
     struct daemon_flags flags = {0};
     const struct flag table[] = {
         {"config", 0, "FILE", "the configuration file", .text = &flags.config},
-        {"collector", 0, "ADDRESS", "the collector's HOST[:7460], or its socket's path",
+        {"collector", 0, "ADDRESS", "HOST[:7460] or a socket's path; several with commas",
          .text = &flags.collector},
         {"keys", 0, "DIR", "the folder with this node's key", .text = &flags.keys},
         {"node", 0, "NAME", "this node's name (default: the host name)", .text = &flags.node},

@@ -1,6 +1,7 @@
 /* Checks the daemon's flags and configuration, at its start and at each reload. */
 #include "daemon/settings.h"
 
+#include "base/hash.h"
 #include "base/hostlist.h"
 #include "base/local.h"
 #include "base/text.h"
@@ -97,33 +98,59 @@ int settings_settle(struct settings *settings, struct error *err)
     return settle_sampling(flags, config, &settings->sampling, err);
 }
 
+/* Gives 1 if any of them is reached over the network. */
+static int read_collectors(const char *list, struct route *route, struct error *err)
+{
+    bool networked = false;
+
+    if (strlen(list) >= sizeof(route->addresses))
+        return error_set(err, E2BIG, "the list of collectors has over %d bytes; name fewer",
+                         COLLECTOR_LIST_SIZE - 1);
+    for (char *address = route->addresses; list; address += strlen(address) + 1) {
+        size_t length = strcspn(list += strspn(list, " "), ",");
+        int port = INGEST_PORT_DEFAULT;
+        char host[NODE_NAME_SIZE];
+        struct sockaddr_un path;
+        int r;
+
+        memcpy(address, list, length);
+        list = list[length] ? list + length + 1 : NULL;
+        if (address_is_path(address))
+            r = local_address(address, &path, err) < 0 ? -ENAMETOOLONG : 0;
+        else
+            r = address_split(address, host, &port, err);
+        if (r < 0)
+            return r;
+        networked |= !address_is_path(address);
+        route->count++;
+    }
+    return networked;
+}
+
 int settings_find_route(struct settings *settings, struct error *err)
 {
     const struct config *config = &settings->config;
-    const char *address =
+    const char *list =
         config_pick(config, CONFIG_DAEMON_COLLECTOR, settings->flags->collector, NULL);
     const char *keys =
         config_pick(config, CONFIG_DAEMON_KEYS, settings->flags->keys, KEYS_FOLDER_DEFAULT);
     const char *spool_size = config_pick(config, CONFIG_DAEMON_SPOOL_SIZE, NULL, NULL);
     struct route *route = &settings->courier.route;
     AUTO_FREE char *fallback = NULL;
-    int port = INGEST_PORT_DEFAULT;
-    char host[NODE_NAME_SIZE];
-    struct sockaddr_un path;
-    int r = address ? 0 : local_ingest_default(&fallback, err);
+    int r = list ? 0 : local_ingest_default(&fallback, err);
 
     if (r == 0 && spool_size)
         r = text_to_size(spool_size, &settings->courier.spool_size, err);
+    if (r == 0)
+        r = read_collectors(list ? list : fallback, route, err);
     if (r < 0)
         return r;
     settings->courier.interval = settings->sampling.interval;
-    address = address ? address : fallback;
-    text_copy(route->address, sizeof(route->address), address);
-    if (address_is_path(address))
-        return local_address(address, &path, err) < 0 ? -ENAMETOOLONG : 0;
-    r = address_split(address, host, &port, err);
-    route->tls = text_equal(config_pick(config, CONFIG_DAEMON_PLAIN_TCP, NULL, "no"), "no");
-    return r == 0 && route->tls ? key_of_node(keys, settings->node, &route->key, err) : r;
+    if (text_equal(config_pick(config, CONFIG_DAEMON_COLLECTOR_ORDER, NULL, "listed"), "spread"))
+        route->first = hash_text(0, settings->node) % route->count;
+    route->tls =
+        r > 0 && text_equal(config_pick(config, CONFIG_DAEMON_PLAIN_TCP, NULL, "no"), "no");
+    return route->tls ? key_of_node(keys, settings->node, &route->key, err) : 0;
 }
 
 void settings_free(struct settings *settings)

@@ -25,7 +25,7 @@ struct settings {
 /* `settings` is all zeros but for its flags and configuration. These fail on wrong usage. */
 int settings_settle(struct settings *settings, struct error *err);
 
-/* Finds the collector's address, and reads the node's key if that is needed. */
+/* Finds the collectors' addresses, and reads the node's key if that is needed. */
 int settings_find_route(struct settings *settings, struct error *err);
 
 void settings_free(struct settings *settings);

@@ -15,6 +15,7 @@ struct part {
     char boot_id[BOOT_ID_SIZE];
     struct buf frames; /* all of them, or none while they are only in its file */
     size_t size, written, sent, acknowledged;
+    int64_t acknowledged_at;
     bool filed, ended, backfill, repeated;
 };
 
@@ -34,6 +35,10 @@ struct spool {
     TAILQ_HEAD(parts, part) parts; /* the oldest first */
     uint64_t numbered;
     size_t size;
+
+    struct parts kept; /* acknowledged, and in that order */
+    size_t kept_size;
+    int64_t kept_since;
 
     ARRAY(struct flight) flights;
     size_t backfill_flying;
@@ -57,7 +62,13 @@ static struct part *add_part(struct spool *spool, uint64_t number)
     return part;
 }
 
-static void remove_part(struct spool *spool, struct part *part)
+static void part_free(struct part *part)
+{
+    buf_free(&part->frames);
+    free(part);
+}
+
+static struct part *detach_part(struct spool *spool, struct part *part)
 {
     for (size_t i = 0; i < spool->flights.count; i++) {
         if (spool->flights.items[i].part == part)
@@ -67,8 +78,42 @@ static void remove_part(struct spool *spool, struct part *part)
         spool_file_remove(spool->folder, part->number);
     spool->size -= part->size;
     TAILQ_REMOVE(&spool->parts, part, link);
-    buf_free(&part->frames);
-    free(part);
+    return part;
+}
+
+static void release_kept(struct spool *spool)
+{
+    for (struct part *part = TAILQ_FIRST(&spool->kept), *next;
+         part && (part->acknowledged_at < spool->kept_since || spool->kept_size > SPOOL_KEPT_MAX);
+         part = next) {
+        next = TAILQ_NEXT(part, link);
+        spool->kept_size -= part->size;
+        TAILQ_REMOVE(&spool->kept, part, link);
+        part_free(part);
+    }
+}
+
+void spool_keep_since(struct spool *spool, int64_t since)
+{
+    spool->kept_since = since;
+    release_kept(spool);
+}
+
+/* For one that is acknowledged in full. */
+static void retire_part(struct spool *spool, struct part *part)
+{
+    struct hello hello;
+    struct error err;
+
+    if (part->acknowledged_at >= spool->kept_since && part->frames.size == 0)
+        spool_file_read(spool->folder, part->number, &hello, &part->frames, &err);
+    detach_part(spool, part);
+    part->filed = false;
+    part->written = 0;
+    part->size = part->frames.size;
+    spool->kept_size += part->size;
+    TAILQ_INSERT_TAIL(&spool->kept, part, link);
+    release_kept(spool);
 }
 
 struct spool *spool_new(int folder, const struct hello *own)
@@ -81,6 +126,8 @@ struct spool *spool_new(int folder, const struct hello *own)
         return NULL;
     *spool = (struct spool){.folder = folder, .own = *own, .window = BACKFILL_WINDOW_LEAST};
     TAILQ_INIT(&spool->parts);
+    TAILQ_INIT(&spool->kept);
+    spool->kept_since = INT64_MAX;
     r = folder < 0 ? 0 : spool_folder_list(folder, &files);
     for (size_t i = 0; r != -ENOMEM && i < files.count; i++) {
         struct part *part = add_part(spool, files.items[i].number);
@@ -104,9 +151,9 @@ void spool_free(struct spool *spool)
         return;
     for (struct part *part = TAILQ_FIRST(&spool->parts), *next; part; part = next) {
         next = TAILQ_NEXT(part, link);
-        buf_free(&part->frames);
-        free(part);
+        part_free(part);
     }
+    spool_keep_since(spool, INT64_MAX);
     free(spool->flights.items);
     free(spool);
 }
@@ -149,7 +196,7 @@ static void make_room(struct spool *spool, int64_t now)
             log_warning("the spool is full, so its oldest samples are dropped from now on");
         spool->dropping = true;
         count_loss(spool, part->size - part->acknowledged, now);
-        remove_part(spool, part);
+        part_free(detach_part(spool, part));
     }
 }
 
@@ -158,7 +205,7 @@ static bool settle(struct spool *spool, struct part *part)
 {
     if (!part->ended || part->acknowledged < part->size)
         return false;
-    remove_part(spool, part);
+    retire_part(spool, part);
     if (spool->dropping && !spool_has_backfill(spool)) {
         log_warning("the spool has caught up, and has dropped %zu bytes in all", spool->dropped);
         spool->dropping = false;
@@ -298,6 +345,7 @@ void spool_acknowledge(struct spool *spool, struct frame_id id, int64_t now)
         backfill += flights[i].backfill;
         if (flights[i].part) {
             flights[i].part->acknowledged = flights[i].end;
+            flights[i].part->acknowledged_at = now;
             settle(spool, flights[i].part);
         }
     }
@@ -323,6 +371,29 @@ void spool_rewind(struct spool *spool)
     }
     spool->flights.count = spool->backfill_flying = 0;
     spool->window = BACKFILL_WINDOW_LEAST;
+}
+
+void spool_recall(struct spool *spool)
+{
+    struct part *part;
+
+    while ((part = TAILQ_LAST(&spool->kept, parts))) {
+        TAILQ_REMOVE(&spool->kept, part, link);
+        if (part->size == 0) {
+            part_free(part);
+            continue;
+        }
+        TAILQ_INSERT_HEAD(&spool->parts, part, link);
+        spool->size += part->size;
+    }
+    TAILQ_FOREACH(part, &spool->parts, link)
+    {
+        part->acknowledged = spool->kept_since == INT64_MAX ? part->acknowledged : 0;
+        part->repeated = false;
+    }
+    spool->kept_size = 0;
+    spool->kept_since = INT64_MAX;
+    spool_rewind(spool);
 }
 
 bool spool_repeat(struct spool *spool, uint64_t chunk)

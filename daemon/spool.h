@@ -37,10 +37,20 @@ bool spool_next(struct spool *spool, int64_t now, struct data *data);
 /* Forgets that frame and all sent before it. One that is not on its way changes nothing. */
 void spool_acknowledge(struct spool *spool, struct frame_id id, int64_t now);
 
+/*
+ * Chunks that are acknowledged from that time on stay in memory, since the collector has yet to
+ * pass them on. INT64_MAX keeps none.
+ */
+void spool_keep_since(struct spool *spool, int64_t since);
+
+/* The collector is lost: all that it may not have passed on waits again. */
+void spool_recall(struct spool *spool);
+
 /* A connection has ended or begun: nothing is on its way, and earlier chunks are backfill. */
 void spool_rewind(struct spool *spool);
 
-/* As spool_rewind(), and that chunk goes again from its start. It does so once a chunk. */
+/* As spool_rewind(), and that chunk goes again from its start. It does so once a chunk, until
+ * spool_recall(). */
 bool spool_repeat(struct spool *spool, uint64_t chunk);
 
 /* When the oldest frame that is on its way was sent; INT64_MAX if there is none. */

@@ -2,6 +2,7 @@
 #include "daemon/uplink.h"
 
 #include "base/hash.h"
+#include "base/local.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/dialer.h"
@@ -19,6 +20,8 @@ enum stage {
 struct uplink {
     struct hello hello;
     struct route route;
+    size_t current;  /* among its collectors */
+    size_t failures; /* since the latest ACK, or since it began to hurry */
     struct spool *spool;
     struct dialer *dialer;
     enum stage stage;
@@ -34,6 +37,15 @@ struct uplink {
     struct buf in, out, records;
     bool has_more; /* than the socket took */
 };
+
+static const char *address_of(const struct uplink *uplink)
+{
+    const char *address = uplink->route.addresses;
+
+    for (size_t i = 0; i < uplink->current; i++)
+        address += strlen(address) + 1;
+    return address;
+}
 
 static void enter(struct uplink *uplink, enum stage stage, int64_t deadline)
 {
@@ -61,21 +73,32 @@ static void retry_later(struct uplink *uplink, int failure, const char *reason, 
     bool refused = uplink->channel && (failure == -ECONNREFUSED || failure == -EKEYREJECTED);
 
     if (!uplink->outage || (refused && !text_equal(uplink->refusal, reason)))
-        log_warning("samples are kept until the collector at %s takes them: %s",
-                    uplink->route.address, reason);
+        log_warning("samples are kept until the collector at %s takes them: %s", address_of(uplink),
+                    reason);
     if (refused)
         text_copy(uplink->refusal, sizeof(uplink->refusal), reason);
     uplink->outage = true;
+    uplink->current = (uplink->current + 1) % uplink->route.count;
+    spool_recall(uplink->spool);
+    if (++uplink->failures % uplink->route.count != 0) {
+        disconnect(uplink, now);
+        return;
+    }
     disconnect(uplink, uplink->hurried ? INT64_MAX : now + delay);
     uplink->retry_delay = MIN(2 * uplink->retry_delay, RECONNECT_DELAY_MOST);
 }
 
-static void take_ack(struct uplink *uplink, struct frame_id id, int64_t now)
+static void take_ack(struct uplink *uplink, const struct frame *frame, int64_t now)
 {
-    spool_acknowledge(uplink->spool, id, now);
+    /* The ACK was made after this time, however long it has waited to be read. */
+    int64_t sent = MIN(spool_awaited_since(uplink->spool), now);
+
+    spool_keep_since(uplink->spool, frame->unpassed ? sent - frame->unpassed : INT64_MAX);
+    spool_acknowledge(uplink->spool, frame->ack, now);
     if (uplink->outage)
-        log_info("the collector at %s takes samples", uplink->route.address);
+        log_info("the collector at %s takes samples", address_of(uplink));
     uplink->outage = false;
+    uplink->failures = 0;
     uplink->refusal[0] = '\0';
     uplink->retry_delay = RECONNECT_DELAY_LEAST;
 }
@@ -94,7 +117,7 @@ static int take_frame(struct uplink *uplink, const struct frame *frame, int64_t 
     if (frame->type == FRAME_WELCOME && uplink->stage == GREETING)
         enter(uplink, TIMING, now + FIRST_OFFSET_WAIT);
     if (frame->type == FRAME_ACK)
-        take_ack(uplink, frame->ack, now);
+        take_ack(uplink, frame, now);
     if (frame->type == FRAME_PONG)
         pinger_take_pong(&uplink->pinger, &frame->ping, now);
     /* What is on its way would be acknowledged unread, so it takes a new connection. */
@@ -177,7 +200,7 @@ static int transmit(struct uplink *uplink, struct error *err)
 
 static int dial(struct uplink *uplink, int64_t now, struct error *err)
 {
-    int r = dialer_dial(uplink->dialer, uplink->route.address, now, err);
+    int r = dialer_dial(uplink->dialer, address_of(uplink), now, err);
 
     if (r < 0)
         return r == -EINPROGRESS ? 0 : r;
@@ -185,7 +208,8 @@ static int dial(struct uplink *uplink, int64_t now, struct error *err)
     if (!uplink->channel)
         return error_memory(err);
     enter(uplink, GREETING, now + WELCOME_TIMEOUT);
-    r = uplink->route.tls ? channel_start_tls(uplink->channel, &uplink->route.key, err) : 0;
+    if (uplink->route.tls && !address_is_path(address_of(uplink)))
+        r = channel_start_tls(uplink->channel, &uplink->route.key, err);
     if (r < 0)
         return r;
     frame_write(&uplink->out, &(struct frame){.type = FRAME_HELLO, .hello = uplink->hello});
@@ -273,18 +297,24 @@ bool uplink_is_late(const struct uplink *uplink, int64_t now)
 
 void uplink_set_route(struct uplink *uplink, const struct route *route)
 {
-    bool same = text_equal(route->address, uplink->route.address) &&
+    bool same = uplink->current == route->first &&
+                memcmp(route->addresses, uplink->route.addresses, sizeof(route->addresses)) == 0 &&
                 route->tls == uplink->route.tls &&
                 memcmp(&route->key, &uplink->route.key, sizeof(route->key)) == 0;
 
     uplink->route = *route;
-    if (!same || uplink->stage == RESTING)
-        disconnect(uplink, 0);
+    if (same && uplink->stage != RESTING)
+        return;
+    uplink->current = route->first;
+    uplink->failures = 0;
+    spool_recall(uplink->spool);
+    disconnect(uplink, 0);
 }
 
 void uplink_hurry(struct uplink *uplink)
 {
     uplink->hurried = true;
+    uplink->failures = 0;
     if (uplink->stage == RESTING)
         uplink->deadline = 0;
 }

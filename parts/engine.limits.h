@@ -1,5 +1,4 @@
 /* Several collectors, the engine, and remote write. */
-#define COLLECTORS_MAX 64               /* in a daemon's list */
 #define COLLECTOR_LIST_SIZE 4096
 #define SPOOL_KEPT_MAX (8 * MIB)        /* of chunks that a collector has yet to pass on */
 #define RELAY_PERIOD_DEFAULT (5 * SEC)  /* between two writes of a node's samples */

@@ -15,15 +15,19 @@ static int delete_job(struct store *store, const void *job, struct error *err UN
     return 0;
 }
 
-/* Answers with `answer`, which it takes, once the work is durable. */
-static int change(struct request *request, store_work *work, int64_t id, json_t *answer)
+/* Answers once the work is durable. */
+static int change(struct request *request, store_work *work, int64_t id, const char *name)
 {
+    struct store *store = request->db->store;
+    bool of_job = work == delete_job;
     struct error err;
-    int r = store_call(request->db->store, work, &id, &err);
+    int r = store->remote ? store->remote->announce_erasure(store->remote, of_job, name, &err) : 0;
 
+    if (r < 0)
+        return refuse(request, 503, "store_failed", "%s", err.text);
+    r = store_call(store, work, &id, &err);
     if (r == 0)
-        return request_answer(request, answer);
-    json_decref(answer);
+        return request_answer(request, json_pack("{ss}", of_job ? "deleted" : "removed", name));
     if (r == -EROFS)
         return refuse(request, 409, "read_only", "%s", err.text);
     return refuse(request, 503, "store_failed", "%s; try again once /health is ok", err.text);
@@ -42,7 +46,7 @@ static int answer_remove_node(struct request *request)
                       "%s is up, and would come back at once; stop its daemon or revoke its key "
                       "first",
                       request->subject);
-    return change(request, remove_node, node, json_pack("{ss}", "removed", request->subject));
+    return change(request, remove_node, node, request->subject);
 }
 
 static int answer_delete_job(struct request *request)
@@ -63,7 +67,7 @@ static int answer_delete_job(struct request *request)
     row = db_select(request->db, "SELECT key FROM jobs WHERE id = ?1", DB_INT(job));
     if (!db_next(request->db, row))
         return refuse_work(request, -ENOMEM);
-    return change(request, delete_job, job, json_pack("{ss}", "deleted", row_text(row, 0)));
+    return change(request, delete_job, job, row_text(row, 0));
 }
 
 const struct route remove_node_route = {

@@ -206,20 +206,37 @@ int block_next(struct block_cursor *cursor)
     return cursor->rest.failed ? -EBADMSG : 1;
 }
 
-/* A place in a subject's list of columns, which is in order of counters. */
-struct column_search {
-    struct reader rest;
-    uint64_t counter;
-    uint64_t at;
-    uint64_t size;
-};
+struct column_search block_columns(const struct block_cursor *cursor)
+{
+    return (struct column_search){.rest = cursor->columns, .at = cursor->values_at};
+}
+
+static inline void step_column(struct column_search *search)
+{
+    search->counter += reader_varint(&search->rest);
+    search->at += search->size;
+    search->size = (uint32_t)reader_varint(&search->rest);
+}
+
+int block_next_column(struct block *block, enum scope scope, struct column_search *search,
+                      int64_t *levels)
+{
+    struct reader column;
+    int r;
+
+    if (reader_left(&search->rest) == 0)
+        return search->rest.failed ? -EBADMSG : 0;
+    step_column(search);
+    r = section_part(block, SECTION_VALUES(scope), search->at, search->size, &column);
+    if (r == 0)
+        r = codec_read(column, levels, block->rows);
+    return r < 0 ? r : 1;
+}
 
 static bool find_column(struct column_search *search, enum counter counter)
 {
     while (reader_left(&search->rest) > 0 && search->counter <= counter) {
-        search->counter += reader_varint(&search->rest);
-        search->at += search->size;
-        search->size = (uint32_t)reader_varint(&search->rest);
+        step_column(search);
         if (search->counter == counter)
             return true;
     }
@@ -255,7 +272,7 @@ static int read_column(struct block *block, struct reader column, bool level, in
 int block_values(struct block *block, const struct block_cursor *cursor, enum counter counter,
                  bool level, int64_t *values)
 {
-    struct column_search search = {.rest = cursor->columns, .at = cursor->values_at};
+    struct column_search search = block_columns(cursor);
     size_t rows = block->rows;
     int64_t *into = values;
 

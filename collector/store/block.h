@@ -82,6 +82,19 @@ bool block_has(const struct block_cursor *cursor, enum counter counter);
 int block_values(struct block *block, const struct block_cursor *cursor, enum counter counter,
                  bool level, int64_t *values);
 
+/* A place in a subject's list of columns, which is in order of counters. */
+struct column_search {
+    struct reader rest;
+    uint64_t counter;
+    uint64_t at;
+    uint64_t size;
+};
+
+struct column_search block_columns(const struct block_cursor *cursor);
+/* Moves to the next column, and fills all rows of `levels`. Gives 1, or 0 after the last. */
+int block_next_column(struct block *block, enum scope scope, struct column_search *search,
+                      int64_t *levels);
+
 /* Gives the whole of a section, unpacked. */
 int block_section(struct block *block, int number, struct reader *content);
 

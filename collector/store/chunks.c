@@ -3,6 +3,7 @@
 
 #include "collector/query/rollups.h"
 #include "collector/store/crc.h"
+#include "collector/store/parcels.h"
 #include "collector/store/store.h"
 #include "collector/store/totals.h"
 
@@ -88,6 +89,7 @@ void chunks_append(struct store *store, struct chunk *chunk, const char *boot_id
                DB_INT(chunk->node), DB_INT(data->id.chunk), DB_INT(chunk->boot), DB_TEXT(boot_id));
         chunk->id = db_new_id(db);
     }
+    parcels_add_frame(store, chunk, data, opens);
     chunk->tail = append_frame(store, chunk, data->records);
     /* What each frame changes is in no index. */
     db_run(db,
@@ -118,7 +120,9 @@ static void add_block(struct store *store, const struct chunk *chunk, struct rea
            DB_INT(PLACE_SEGMENT(place)), DB_INT(chunk->start));
     db_run(db, "UPDATE nodes SET longest = ?2 WHERE id = ?1 AND longest < ?2", DB_INT(chunk->node),
            DB_INT(chunk->stop - chunk->start));
-    rollups_touch(db, chunk->node, chunk->start, chunk->stop);
+    parcels_close(store, chunk, (struct location){place, size.number});
+    if (!store_is_outbox(store))
+        rollups_touch(db, chunk->node, chunk->start, chunk->stop);
 }
 
 static bool seal(struct store *store, int64_t id)

@@ -73,6 +73,8 @@ void erase_node(struct store *store, int64_t node)
            id);
     db_run(db, "DELETE FROM blocks WHERE node = ?1", id);
     db_run(db, "DELETE FROM chunks WHERE node = ?1", id);
+    db_run(db, "DELETE FROM parcels WHERE node = ?1", id);
+    db_run(db, "DELETE FROM spans WHERE node = ?1", id);
     db_run(db, "DELETE FROM erasures WHERE node = ?1", id);
     db_run(db, "DELETE FROM anchors WHERE node = ?1", id);
     db_run(db, "DELETE FROM sources WHERE node = ?1", id);
@@ -105,6 +107,8 @@ static void replace_block(struct store *store, struct location old, struct reade
            DB_INT(old.place), place, size);
     db_run(db, "UPDATE blocks SET place = ?2, size = ?3 WHERE place = ?1", DB_INT(old.place), place,
            size);
+    db_run(db, "UPDATE parcels SET place = ?2, size = ?3 WHERE place = ?1", DB_INT(old.place),
+           place, size);
     db_run(db, "INSERT INTO leftovers (place, size) VALUES (?1, ?2)", DB_INT(old.place),
            DB_INT(old.size));
 }

@@ -6,6 +6,7 @@
 #include "collector/jobs.h"
 #include "collector/query/tables.h"
 #include "collector/store/erase.h"
+#include "collector/store/parcels.h"
 
 #include <inttypes.h>
 #include <sys/statvfs.h>
@@ -59,15 +60,19 @@ int64_t retention_survey(struct retention *retention, struct store *store)
         available = (int64_t)(disk.f_bavail * disk.f_frsize);
         least = MIN((int64_t)(disk.f_blocks * disk.f_frsize) / DISK_RESERVE_SHARE, DISK_RESERVE);
     }
+    limit = retention_limit(retention, size_of(store->writer), available);
     if (available < least) {
         store->full.code = error_set(&store->full.reason, ENOSPC,
                                      "the collector's disk is full: it takes samples again once "
                                      "%" PRId64 " KiB are free",
                                      least / KIB);
+    } else if (store_is_outbox(store) && size_of(store->writer) > limit) {
+        store->full.code = error_set(&store->full.reason, ENOSPC,
+                                     "the collector has no more room for samples that wait for "
+                                     "the engine");
     } else if (store->full.code) {
         store->full.code = store->fault.code = 0;
     }
-    limit = retention_limit(retention, size_of(store->writer), available);
     store->segments.size_most = MIN(limit / RETENTION_STEPS, SEGMENT_SIZE_MAX);
     store->segments.span_most = MIN(retention->age / RETENTION_STEPS, SEGMENT_SPAN_MAX);
     return limit;
@@ -94,7 +99,7 @@ static bool retire_oldest(const struct retention *retention, struct store *store
     struct db *db = store->writer;
     int64_t id = db_number(db, "SELECT min(id) " SEGMENTS_OF, IN_USE(SEGMENT_BLOCKS));
 
-    if (id == 0)
+    if (id == 0 || parcels_hold(store, id))
         return false;
     if (db_number(db, "SELECT written FROM segments WHERE id = ?1", DB_INT(id)) >=
             now - retention->age &&
@@ -160,6 +165,23 @@ static bool drop_retired(struct retention *retention, struct db *db, int64_t now
     return !db->failure;
 }
 
+/* With an engine, the oldest chunk goes from the index; the engine has its own retention. */
+static bool drop_span(struct retention *retention, struct db *db, int64_t now)
+{
+    struct chunk chunk =
+        chunks_get(db, db_number(db,
+                                 "SELECT chunk FROM (SELECT * FROM spans ORDER BY chunk LIMIT 1)"
+                                 " WHERE written < ?1",
+                                 DB_INT(now - retention->age)));
+
+    if (chunk.id == 0)
+        return false;
+    db_run(db, "DELETE FROM spans WHERE chunk = ?1", DB_INT(chunk.id));
+    drop_chunk(db, &chunk);
+    retention->jobs_before = MIN(chunk.start, now - retention->jobs_age);
+    return !db->failure;
+}
+
 static bool drop_job(struct retention *retention, struct db *db)
 {
     int64_t job = db_number(db, "SELECT id FROM jobs WHERE start < ?1 AND stop < ?1",
@@ -187,6 +209,7 @@ bool retention_work(struct retention *retention, struct store *store, int64_t no
 {
     struct db *db = store->writer;
 
-    return drop_retired(retention, db, now) || drop_job(retention, db) || shrink_database(db) ||
+    return drop_retired(retention, db, now) || drop_job(retention, db) ||
+           drop_span(retention, db, now) || shrink_database(db) ||
            retire_oldest(retention, store, now) || seal_old_frames(retention, store, now);
 }

@@ -2,17 +2,25 @@
 #include "collector/store/schema.h"
 
 #include "collector/query/tables.h"
+#include "collector/store/parcels.h"
+#include "collector/store/spans.h"
 #include "collector/store/totals.h"
+#include "collector/verdicts/tables.h"
 
 /*
  * Times are nanoseconds of cluster time. A NULL `stop` means still running. `chunk` is the
  * latest chunk that stated a sighting, and a node's `longest` the span of its longest block.
+ *
+ * With an engine, a node's `collector` is the one that it sends to, `lag` how late its samples
+ * come for that, and `told` what the journal last said of `connected`. A job's `keyed` is when
+ * the sighting that gave its key was journalled.
  */
 const char store_schema[] =
     "CREATE TABLE nodes (id INTEGER PRIMARY KEY AUTOINCREMENT,"
     " longest INTEGER NOT NULL DEFAULT 0, name TEXT NOT NULL UNIQUE, boot_id TEXT NOT NULL,"
     " version TEXT NOT NULL, cpus INTEGER NOT NULL, connected INTEGER NOT NULL, interval INTEGER,"
-    " first_seen INTEGER, last_seen INTEGER);"
+    " first_seen INTEGER, last_seen INTEGER, collector INTEGER NOT NULL DEFAULT 0,"
+    " lag INTEGER NOT NULL DEFAULT 0, told INTEGER);"
 
     "CREATE TABLE sources (node INTEGER NOT NULL, name TEXT NOT NULL, state INTEGER NOT NULL,"
     " reason TEXT NOT NULL, PRIMARY KEY (node, name)) WITHOUT ROWID;"
@@ -54,7 +62,7 @@ const char store_schema[] =
     " key TEXT NOT NULL UNIQUE, given_id TEXT NOT NULL,"
     " attempt INTEGER NOT NULL, uid INTEGER NOT NULL, user TEXT NOT NULL, name TEXT NOT NULL,"
     " start INTEGER NOT NULL, stop INTEGER, account TEXT, partition_name TEXT,"
-    " alias TEXT, resumed INTEGER NOT NULL DEFAULT 0);"
+    " alias TEXT, resumed INTEGER NOT NULL DEFAULT 0, keyed INTEGER);"
     "CREATE INDEX jobs_by_alias ON jobs (alias);"
     "CREATE INDEX jobs_by_given_id ON jobs (given_id, start);"
     "CREATE INDEX jobs_by_start ON jobs (start);"
@@ -77,4 +85,4 @@ const char store_schema[] =
     " chunk INTEGER NOT NULL, PRIMARY KEY (launch, rank)) WITHOUT ROWID;"
     "CREATE INDEX ranks_running ON ranks (node) WHERE stop IS NULL;"
 
-    TOTALS_SCHEMA QUERY_TABLES;
+    PARCELS_SCHEMA SPANS_SCHEMA TOTALS_SCHEMA QUERY_TABLES VERDICTS_SCHEMA;

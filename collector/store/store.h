@@ -22,6 +22,16 @@ struct fault {
     struct error reason;
 };
 
+/* Where the samples are, if they are not in the store's own folder. */
+struct remote {
+    /* As walker_walk(), or with `open` as walker_walk_open(). A failure fails walker->db too. */
+    int (*walk)(struct remote *remote, struct walker *walker, const struct stretch *stretch,
+                block_visit *visit, void *data);
+    /* Has all collectors erase the job of that key, or the node of that name. */
+    int (*announce_erasure)(struct remote *remote, bool of_job, const char *name,
+                            struct error *err);
+};
+
 struct store {
     char *path; /* of STORE_FILE */
     int lock;
@@ -29,12 +39,15 @@ struct store {
     struct calls calls;
     struct shelf shelf;
     struct segments segments; /* readers use only its folder */
+    struct remote *remote;    /* NULL for the embedded store */
+    int64_t identity;         /* of this collector among those of one engine, or 0 */
 
     /* For the thread that writes. */
     struct db *writer; /* NULL if read-only */
     struct walker walker;
     struct clocks *clocks;
     int64_t series_limit;
+    unsigned targets;   /* 1 << target for each that samples are passed on to */
     bool taken;         /* the open transaction holds what daemons sent */
     struct fault lost;  /* and such a one failed, which they are still to learn */
     struct fault full;  /* while it is set, no more is taken */

@@ -71,6 +71,7 @@ struct taker {
     struct db *db;
     int64_t node;
     int (*take)(struct taker *taker, uint64_t launch, int64_t rank, const struct totals *totals);
+    struct buf *out;
 
     /* For a description. */
     int64_t job;
@@ -115,6 +116,35 @@ static int keep(struct taker *taker, uint64_t launch, int64_t rank, const struct
 int totals_keep(struct db *db, int64_t node, struct block *block)
 {
     return take_block(block, &(struct taker){.db = db, .node = node, .take = keep});
+}
+
+static int write_rank(struct taker *taker, uint64_t launch, int64_t rank,
+                      const struct totals *totals)
+{
+    buf_put_u64(taker->out, launch);
+    buf_put_varint(taker->out, (uint64_t)rank);
+    for (size_t i = 0; i < MEASURES; i++)
+        buf_put_signed(taker->out, totals->known[i] ? totals->of[i] : -1);
+    return 0;
+}
+
+int totals_write(struct block *block, struct buf *out)
+{
+    return take_block(block, &(struct taker){.out = out, .take = write_rank});
+}
+
+void totals_keep_written(struct db *db, int64_t node, struct reader in)
+{
+    while (reader_left(&in) > 0 && !in.failed) {
+        uint64_t launch = reader_u64(&in);
+        int64_t rank = (int64_t)reader_bounded(&in, UINT32_MAX);
+        struct totals totals = {0};
+
+        for (size_t i = 0; i < MEASURES; i++)
+            add(&totals, i, reader_signed(&in));
+        if (!in.failed)
+            keep(&(struct taker){.db = db, .node = node}, launch, rank, &totals);
+    }
 }
 
 static uint64_t rank_key(int64_t launch, int64_t rank)

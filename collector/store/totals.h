@@ -19,6 +19,10 @@
 /* Adds the ranks of a block that is being sealed. */
 int totals_keep(struct db *db, int64_t node, struct block *block);
 
+/* The same in two steps, between which the bytes may travel to another collector. */
+int totals_write(struct block *block, struct buf *out);
+void totals_keep_written(struct db *db, int64_t node, struct reader in);
+
 /*
  * Sets "totals" in the description of a job, and in each of its "ranks". They include what is not
  * sealed yet. Gives a negative errno when out of memory or descriptors.

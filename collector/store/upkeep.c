@@ -6,6 +6,7 @@
 #include "collector/query/rollups.h"
 #include "collector/store/erase.h"
 #include "collector/store/leftovers.h"
+#include "collector/store/parcels.h"
 #include "collector/store/retention.h"
 #include "collector/traces/sweeper.h"
 
@@ -133,6 +134,8 @@ void upkeep_reload(struct upkeep *upkeep, const struct config *config)
     const char *series = config->values[CONFIG_COLLECTOR_SERIES_LIMIT];
 
     retention_configure(&upkeep->retention, config);
+    if (store_is_outbox(upkeep->store))
+        upkeep->retention.age = upkeep->retention.jobs_age = OUTBOX_AGE;
     upkeep->store->series_limit = SERIES_LIMIT_DEFAULT;
     if (series)
         text_to_integer(series, 1, CHUNK_COLUMNS_MAX, &upkeep->store->series_limit);

@@ -111,7 +111,7 @@ int walker_seal(struct walker *walker, const struct chunk *chunk, bool carry, st
     return r < 0 ? r : sealer_finish(walker->sealer, carry, block);
 }
 
-static int load_open(struct walker *walker, int64_t id)
+int walker_load_open(struct walker *walker, int64_t id)
 {
     struct chunk chunk = chunks_get(walker->db, id);
     struct reader bytes = {0};
@@ -134,7 +134,7 @@ static int walk_rows(struct walker *walker, sqlite3_stmt *found, block_visit *vi
 
     while (db_next(walker->db, rows)) {
         struct location block = {row_number(rows, 2), row_number(rows, 3)};
-        int r = block.place ? walker_load(walker, block) : load_open(walker, block.size);
+        int r = block.place ? walker_load(walker, block) : walker_load_open(walker, block.size);
 
         walker->boot = row_number(rows, 1);
         if (r == 0)
@@ -154,6 +154,10 @@ static int walk_rows(struct walker *walker, sqlite3_stmt *found, block_visit *vi
 int walker_walk(struct walker *walker, int64_t node, int64_t from, int64_t to, block_visit *visit,
                 void *data)
 {
+    struct remote *remote = walker->db->store->remote;
+
+    if (remote)
+        return remote->walk(remote, walker, &(struct stretch){node, from, to, false}, visit, data);
     return walk_rows(walker,
                      db_select(walker->db,
                                "SELECT stop, boot, place, size FROM blocks WHERE " SQL_BLOCKS_WITHIN
@@ -165,6 +169,10 @@ int walker_walk(struct walker *walker, int64_t node, int64_t from, int64_t to, b
 int walker_walk_open(struct walker *walker, int64_t node, int64_t from, int64_t to,
                      block_visit *visit, void *data)
 {
+    struct remote *remote = walker->db->store->remote;
+
+    if (remote)
+        return remote->walk(remote, walker, &(struct stretch){node, from, to, true}, visit, data);
     return walk_rows(walker,
                      db_select(walker->db, SELECT_OPEN, DB_INT(node), DB_INT(from), DB_INT(to)),
                      visit, data);

@@ -21,6 +21,14 @@ struct walker {
     ARRAY(size_t) frame_starts;
 };
 
+/* What a walk covers. */
+struct stretch {
+    int64_t node;
+    int64_t from;
+    int64_t to;
+    bool open; /* only what is not sealed */
+};
+
 typedef int block_visit(struct block *block, void *data);
 
 int walker_init(struct walker *walker, struct db *db);
@@ -39,6 +47,9 @@ int walker_walk_open(struct walker *walker, int64_t node, int64_t from, int64_t 
 
 /* Loads walker->block. Gives -EBADMSG if it is damaged or gone. */
 int walker_load(struct walker *walker, struct location block);
+
+/* Loads walker->block with the unsealed frames of the chunk of that id. */
+int walker_load_open(struct walker *walker, int64_t id);
 
 /* Makes a block of the chunk's unsealed frames, as sealer_finish() does. */
 int walker_seal(struct walker *walker, const struct chunk *chunk, bool carry, struct reader *block);

@@ -70,6 +70,8 @@ static void write_payload(struct buf *out, const struct frame *frame)
     case FRAME_ACK:
     case FRAME_MISSING:
         write_id(out, &frame->ack);
+        if (frame->unpassed > 0)
+            buf_put_varint(out, (uint64_t)frame->unpassed);
         break;
     case FRAME_WELCOME:
         buf_put_varint(out, frame->welcome);
@@ -148,6 +150,7 @@ static void read_payload(struct reader *in, struct frame *frame)
     case FRAME_ACK:
     case FRAME_MISSING:
         read_id(in, &frame->ack);
+        frame->unpassed = reader_left(in) > 0 ? (int64_t)reader_bounded(in, TRACE_TIME_MAX) : 0;
         break;
     case FRAME_WELCOME:
         frame->welcome = (uint32_t)reader_bounded(in, INT32_MAX);

@@ -60,6 +60,7 @@ struct ping {
 
 struct frame {
     enum frame_type type;
+    int64_t unpassed; /* in an ACK: what came within this time may be only on that collector */
     union {
         struct hello hello;
         struct data data;

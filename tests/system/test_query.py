@@ -1,12 +1,16 @@
-"""/query gives the right numbers for samples whose values are known."""
+"""/query gives the right numbers for samples whose values are known, on both stores."""
 
 import pytest
 
+import engine_rig
 from frames import CPU, DEVICE, RANK
 from simulated import (EPOCH, Node, chunk, job, launch, of_node, of_rank, of_thread, points, rank,
                        rising, task)
 
 ALL = {"from_": EPOCH - 1000, "to": EPOCH + 100000}
+
+engine = engine_rig.engine
+collector = engine_rig.collector_on_each_store
 
 
 def reads(*rises):

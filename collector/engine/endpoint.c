@@ -1,0 +1,167 @@
+/* Makes requests with libcurl, and says in words why one failed. */
+#include "collector/engine/endpoint.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+
+DEFINE_AUTO(struct curl_slist *, curl_slist_free_all)
+
+static int read_credentials(const char *path, char **header, struct error *err)
+{
+    AUTO(fclose_p) FILE *file = fopen(path, "re");
+    char line[ENDPOINT_CREDENTIALS_SIZE];
+
+    if (!file)
+        return error_system(err, errno, "cannot read the credentials in %s", path);
+    if (!fgets(line, sizeof(line), file) || !strchr(line, ' '))
+        return error_set(err, EINVAL,
+                         "%s holds no credentials; write 'Bearer TOKEN' or 'Basic BASE64' in it",
+                         path);
+    *header = text_format("Authorization: %.*s", (int)strcspn(line, "\r\n"), line);
+    return *header ? 0 : error_memory(err);
+}
+
+int service_address_set(struct service_address *address, const char *url, const char *path,
+                        const char *credentials, struct error *err)
+{
+    size_t length = strlen(url);
+
+    address->url =
+        text_format("%.*s%s", (int)length - (path[0] && url[length - 1] == '/'), url, path);
+    if (!address->url)
+        return error_memory(err);
+    return credentials ? read_credentials(credentials, &address->authorization, err) : 0;
+}
+
+void service_address_free(struct service_address *address)
+{
+    free(address->url);
+    free(address->authorization);
+}
+
+void endpoint_close(struct endpoint *endpoint)
+{
+    curl_easy_cleanup(endpoint->curl);
+    buf_free(&endpoint->answer);
+}
+
+static size_t take_body(char *bytes, size_t one UNUSED, size_t size, void *data)
+{
+    struct buf *answer = data;
+
+    if (answer->size + size > ENDPOINT_ANSWER_MAX)
+        return 0;
+    buf_put(answer, bytes, size);
+    return answer->failed ? 0 : size;
+}
+
+/* Only a number of seconds is heeded. With a date, the usual pause serves. */
+static size_t take_header(char *line, size_t one UNUSED, size_t size, void *data)
+{
+    static const char name[] = "Retry-After: ";
+    struct endpoint *endpoint = data;
+
+    if (size < sizeof(name) || strncasecmp(line, name, sizeof(name) - 1) != 0)
+        return size;
+    for (size_t at = sizeof(name) - 1; at < size && isdigit((unsigned char)line[at]); at++)
+        endpoint->retry_after =
+            MIN(10 * endpoint->retry_after + (line[at] - '0') * SEC, RELAY_RETRY_AFTER_MOST);
+    return size;
+}
+
+static int is_stopping(void *data, curl_off_t a UNUSED, curl_off_t b UNUSED, curl_off_t c UNUSED,
+                       curl_off_t d UNUSED)
+{
+    const struct endpoint *endpoint = data;
+
+    return *endpoint->address->stopping;
+}
+
+static CURL *make_handle(struct endpoint *endpoint)
+{
+    CURL *curl = curl_easy_init();
+
+    if (!curl)
+        return NULL;
+    curl_easy_setopt(curl, CURLOPT_URL, endpoint->address->url);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "rankmon/" PACKAGE_VERSION);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(ENDPOINT_CONNECT_TIMEOUT / MSEC));
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(ENDPOINT_TIMEOUT / MSEC));
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &endpoint->answer);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, endpoint);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_stopping);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, endpoint);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    return curl;
+}
+
+static bool add_header(struct curl_slist **list, const char *line)
+{
+    struct curl_slist *longer = line ? curl_slist_append(*list, line) : *list;
+
+    *list = longer ? longer : *list;
+    return longer;
+}
+
+static int judge(struct endpoint *endpoint, long status, struct error *err)
+{
+    const struct service_address *address = endpoint->address;
+    char *text = (char *)endpoint->answer.data, quote[ENDPOINT_QUOTE_SIZE];
+    bool passing = status == 429 || status >= 500;
+
+    if (status >= 200 && status < 300)
+        return 0;
+    /* A semicolon parts the cause from the advice. */
+    text[strcspn(text, "\r\n")] = '\0';
+    for (char *at = text; (at = strchr(at, ';'));)
+        *at = ',';
+    text_printable(quote, sizeof(quote), text);
+    return error_set(err, passing ? EAGAIN : EPERM, "%s answers %ld%s%s; %s'%s' names",
+                     address->url, status, quote[0] ? ": " : "", quote,
+                     passing                          ? "check the load and the log of what "
+                     : status == 401 || status == 403 ? "check the credentials for what "
+                                                      : "check the address that ",
+                     address->key);
+}
+
+int endpoint_post(struct endpoint *endpoint, const char *const *headers, const struct buf *body,
+                  struct error *err)
+{
+    AUTO(curl_slist_free_all_p) struct curl_slist *list = NULL;
+    bool ready =
+        add_header(&list, "Expect:") && add_header(&list, endpoint->address->authorization);
+    long status = 0, connections = 0;
+    CURLcode result;
+
+    while (*headers)
+        ready &= add_header(&list, *headers++);
+    if (!endpoint->curl)
+        endpoint->curl = make_handle(endpoint);
+    if (!ready || !endpoint->curl || body->failed)
+        return error_memory(err);
+    buf_clear(&endpoint->answer);
+    endpoint->retry_after = 0;
+    curl_easy_setopt(endpoint->curl, CURLOPT_HTTPHEADER, list);
+    curl_easy_setopt(endpoint->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->size);
+    curl_easy_setopt(endpoint->curl, CURLOPT_POSTFIELDS, body->data);
+    result = curl_easy_perform(endpoint->curl);
+    curl_easy_getinfo(endpoint->curl, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(endpoint->curl, CURLINFO_NUM_CONNECTS, &connections);
+    endpoint->reconnected = connections > 0;
+    if (result == CURLE_WRITE_ERROR)
+        return error_set(err, ENOMEM, "the answer of %s is too large; ask for less",
+                         endpoint->address->url);
+    if (result != CURLE_OK)
+        return error_set(
+            err, EAGAIN, "cannot reach %s: %s; start it, or check the address that '%s' names",
+            endpoint->address->url, curl_easy_strerror(result), endpoint->address->key);
+    if (!buf_reserve(&endpoint->answer, 1))
+        return error_memory(err);
+    endpoint->answer.data[endpoint->answer.size] = '\0';
+    return judge(endpoint, status, err);
+}

@@ -1,0 +1,183 @@
+/* Selects a node's series in the engine, and sorts the answer into columns. */
+#include "collector/engine/haul.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "collector/engine/hex.h"
+
+/* All counters have lower numbers than this. */
+#define COUNTER_NUMBERS 320
+
+static void column_free(struct hauled_column *column)
+{
+    free(column->parts[0].items);
+    free(column->parts[1].items);
+}
+
+void haul_free(struct haul *haul)
+{
+    for (size_t i = 0; i < FIELD_COUNT; i++)
+        column_free(&haul->ticks[i]);
+    for (size_t i = 0; i < haul->columns.count; i++) {
+        column_free(haul->columns.items[i]);
+        free(haul->columns.items[i]);
+    }
+    for (size_t i = 0; i < haul->tasks.count; i++) {
+        buf_free(&haul->tasks.items[i].record);
+        free(haul->tasks.items[i].seen.items);
+    }
+    free(haul->columns.items);
+    free(haul->tasks.items);
+    map_free(&haul->by_key);
+}
+
+size_t stamped_find(const stamped_list *list, int64_t stamp)
+{
+    size_t low = 0, high = list->count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (list->items[middle].stamp < stamp)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static int compare_stamped(const void *left, const void *right)
+{
+    const struct stamped *a = left, *b = right;
+
+    return ORDER(a->stamp, b->stamp);
+}
+
+static int add_samples(stamped_list *list, const struct export_line *line)
+{
+    bool sorted = true;
+
+    if (array_reserve(list, list->count + line->samples.count) < 0)
+        return -ENOMEM;
+    for (size_t i = 0; i < line->samples.count; i++) {
+        sorted &=
+            !list->count || list->items[list->count - 1].stamp <= line->samples.items[i].stamp;
+        list->items[list->count++] = line->samples.items[i];
+    }
+    if (!sorted)
+        array_sort(list, compare_stamped);
+    return 0;
+}
+
+/* NULL when out of memory. */
+static struct hauled_column *column_of(struct haul *haul, const struct export_line *line,
+                                       enum scope scope)
+{
+    struct hauled_column model = {
+        .head = {.counter = (enum counter)export_number(line, "counter"),
+                 .subject = {.scope = scope,
+                             .number = (uint32_t)export_number(line, "number"),
+                             .ref = export_number(line, "ref")}},
+        .again = export_number(line, "again")};
+    const uint64_t numbers[] = {model.head.counter, scope, model.head.subject.number,
+                                model.head.subject.ref, model.again};
+    uint64_t key = hash_text(0, export_text(line, "name"));
+    AUTO(buf_free) struct buf name = {0};
+    struct hauled_column *column;
+
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        key = hash_number(key, numbers[i]);
+    column = map_get(&haul->by_key, key);
+    if (column)
+        return column;
+    hex_read(&name, export_text(line, "name"));
+    buf_put_u8(&name, 0);
+    if (name.failed || array_reserve(&haul->columns, haul->columns.count + 1) < 0)
+        return NULL;
+    text_copy(model.head.subject.name, sizeof(model.head.subject.name), (const char *)name.data);
+    column = malloc(sizeof(*column));
+    if (!column)
+        return NULL;
+    *column = model;
+    haul->columns.items[haul->columns.count++] = column;
+    return map_put(&haul->by_key, key, column) < 0 ? NULL : column;
+}
+
+static int take_column(const struct export_line *line, void *data)
+{
+    int scope = scope_find(export_text(line, "scope"));
+    uint64_t field = export_number(line, "field");
+    struct hauled_column *column;
+    struct haul *haul = data;
+
+    if (text_equal(export_text(line, "__name__"), SERIES_TICK) && field < FIELD_COUNT)
+        column = &haul->ticks[field];
+    else if (scope >= 0)
+        column = column_of(haul, line, (enum scope)scope);
+    else
+        return 0;
+    return column ? add_samples(&column->parts[export_number(line, "high") != 0], line) : -ENOMEM;
+}
+
+static int compare_columns(const void *left, const void *right)
+{
+    const struct hauled_column *a = *(struct hauled_column *const *)left;
+    const struct hauled_column *b = *(struct hauled_column *const *)right;
+
+    return ORDER(a->again, b->again);
+}
+
+/* Adds a condition that holds for the counters that are not ignored. */
+static void put_counters(struct buf *out, uint64_t ignored)
+{
+    buf_printf(out, ",counter=~\"%d", COUNTER_NONE);
+    for (int counter = COUNTER_NONE + 1; counter < COUNTER_NUMBERS; counter++) {
+        if (!(ignored & counter_bit((enum counter)counter)))
+            buf_printf(out, "|%d", counter);
+    }
+    buf_printf(out, "\"");
+}
+
+int haul_columns(struct haul *haul, struct endpoint *endpoint, const char *node,
+                 struct ignored ignored, int64_t first, int64_t last, struct error *err)
+{
+    AUTO(buf_free) struct buf form = {0};
+    int r;
+
+    export_select(&form, SERIES_TICK, "node=\"%s\"", node);
+    for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
+        AUTO(buf_free) struct buf conditions = {0};
+
+        if (ignored.scopes & 1U << scope)
+            continue;
+        buf_printf(&conditions, "node=\"%s\",scope=\"%s\"", node, scope_name(scope));
+        if (ignored.counters)
+            put_counters(&conditions, ignored.counters);
+        if (conditions.failed)
+            return error_memory(err);
+        export_select(&form, SERIES_COUNTER, "%s", (const char *)conditions.data);
+    }
+    r = export_run(endpoint, &form, first, last, take_column, haul, err);
+    array_sort(&haul->columns, compare_columns);
+    return r;
+}
+
+static int take_task(const struct export_line *line, void *data)
+{
+    struct haul *haul = data;
+    struct hauled_task *task = array_add(&haul->tasks);
+
+    if (!task)
+        return -ENOMEM;
+    hex_read(&task->record, export_text(line, "record"));
+    return task->record.failed ? -ENOMEM : add_samples(&task->seen, line);
+}
+
+int haul_tasks(struct haul *haul, struct endpoint *endpoint, const char *node, int64_t first,
+               int64_t last, struct error *err)
+{
+    AUTO(buf_free) struct buf form = {0};
+
+    export_select(&form, SERIES_TASK, "node=\"%s\"", node);
+    return export_run(endpoint, &form, first, last, take_task, haul, err);
+}
