@@ -4,7 +4,7 @@
 
 static int answer_report(struct request *request)
 {
-    struct thresholds thresholds = thresholds_of(NULL);
+    struct thresholds thresholds = status_thresholds(request->status);
     const char *changes = request_text(request, "thresholds");
     AUTO_JSON json_t *report = NULL;
     AUTO_JSON json_t *answer = NULL;
