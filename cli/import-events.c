@@ -274,10 +274,15 @@ static int take_part(void *data, const struct profile *part, int rank, struct er
     return r;
 }
 
-static int finish(struct builder *builder, struct error *err)
+int import_finish(struct builder *builder, const struct annex *annex, struct error *err)
 {
-    int r = builder_finish(builder);
+    AUTO(buf_free) struct buf bytes = {0};
+    int r = annex_encode(annex, &bytes);
 
+    if (r == 0) {
+        builder_annex(builder, &bytes);
+        r = builder_finish(builder);
+    }
     if (r == -EFBIG || r == -ERANGE)
         return error_set(err, r,
                          "the trace is too large or too long to import; cut it with 'rankmon "
@@ -316,5 +321,5 @@ int import_build(struct trace *trace, const struct match *match, struct builder 
     progress_step(trace->options.progress, "pairing messages");
     if (r == 0 && !builder->failure && import.sends > 0)
         r = add_messages(&import, err);
-    return r < 0 ? r : finish(builder, err);
+    return r;
 }

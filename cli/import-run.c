@@ -3,8 +3,9 @@
 
 #include "base/fs.h"
 #include "base/log.h"
+#include "cli/import-events.h"
 #include "cli/run-folder.h"
-#include "timeline/timeline.h"
+#include "trace/sorter.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -34,39 +35,103 @@ static bool is_large(const char *trace)
     return size > RUN_IMPORT_SIZE_MAX;
 }
 
-static int import_launch(const char *folder, struct client *client, int number, bool sampled,
-                         struct error *err)
+static int open_launch(const struct run_import *launch, struct progress *progress,
+                       struct trace **trace, struct error *err)
 {
-    const struct attach_request request = {
-        .launch = sampled ? &number : NULL, .only_job = true, .quiet = true};
-    AUTO_FREE char *waiting = text_format(TRACES_IN "/" WAITING "%d", folder, number);
-    AUTO_FREE char *own = launch_folder(folder, number);
+    AUTO_FREE char *own = launch_folder(launch->folder, launch->launch);
     AUTO_FREE char *anchor = own ? text_format("%s/traces.otf2", own) : NULL;
+
+    return anchor ? trace_open(anchor, &(struct trace_options){.progress = progress}, trace, err)
+                  : error_memory(err);
+}
+
+static struct attach_request request_for(const struct run_import *launch)
+{
+    return (struct attach_request){
+        .launch = launch->sampled ? &launch->launch : NULL, .only_job = true, .quiet = true};
+}
+
+static int import_launch(const struct run_import *launch, struct client *client, struct error *err)
+{
+    const struct attach_request request = request_for(launch);
+    AUTO_FREE char *waiting =
+        text_format(TRACES_IN "/" WAITING "%d", launch->folder, launch->launch);
     struct progress progress = progress_start("importing");
     AUTO(trace_close_p) struct trace *trace = NULL;
-    int r = waiting && anchor
-                ? trace_open(anchor, &(struct trace_options){.progress = &progress}, &trace, err)
-                : error_memory(err);
+    int r = waiting ? open_launch(launch, &progress, &trace, err) : error_memory(err);
 
     if (r == 0)
-        r = import_trace(client, folder, &request, trace, NULL, err);
+        r = import_trace(client, launch->folder, &request, trace, NULL, err);
     progress_end(&progress);
     if (r == 0)
         unlink(waiting);
     return r;
 }
 
-int import_run_launch(const char *folder, struct client *client, int number, bool sampled,
+static int charge_waits(const struct run_import *launch, struct client *client, struct annex *annex,
+                        struct error *err)
+{
+    const struct attach_request request = request_for(launch);
+    struct progress progress = progress_start("reading");
+    AUTO(trace_close_p) struct trace *trace = NULL;
+    AUTO(match_free) struct match match = {0};
+    int r = open_launch(launch, &progress, &trace, err);
+
+    if (r == 0)
+        r = match_trace(client, &request, trace, &match, err);
+    if (r == 0)
+        r = import_charge_waits(trace, &match, annex, err);
+    progress_end(&progress);
+    return r;
+}
+
+static int store_annex(const struct run_import *launch, struct client *client,
+                       const struct annex *annex, struct error *err)
+{
+    AUTO(builder_free) struct builder builder = {.timeline.fd = -1};
+    AUTO_JSON json_t *job = NULL;
+    int r = client_get(client, ROUTE("jobs", launch->job), NULL, &job, err);
+
+    if (r == 0)
+        r = scratch_open(err);
+    if (r < 0)
+        return r;
+    builder_start(&builder, r);
+    builder.timeline.name = builder.timeline.format = "";
+    builder.timeline.summary.id = ANNEX_ALONE_ID(launch->launch);
+    builder.timeline.summary.launch = launch->sampled ? (uint32_t)launch->launch + 1 : 0;
+    r = import_finish(&builder, annex, err);
+    return r < 0 ? r : import_into_folder(launch->folder, job, &builder.timeline, err);
+}
+
+/* Gives 1 if the trace is imported. */
+static int take_trace(const struct run_import *launch, struct client *client, struct annex *annex,
                       struct error *err)
 {
-    AUTO_FREE char *traces = text_format(TRACES_IN, folder);
-    AUTO_FREE char *waiting = text_format(TRACES_IN "/" WAITING "%d", folder, number);
-    AUTO_FREE char *own = launch_folder(folder, number);
+    AUTO_FREE char *traces = text_format(TRACES_IN, launch->folder);
+    AUTO_FREE char *waiting =
+        text_format(TRACES_IN "/" WAITING "%d", launch->folder, launch->launch);
+    AUTO_FREE char *own = launch_folder(launch->folder, launch->launch);
     int r = traces && waiting && own ? fs_make_folder(traces, 0777, err) : error_memory(err);
 
     if (r == 0)
         r = fs_replace_file(waiting, "", 0, err);
-    return r < 0 || is_large(own) ? r : import_launch(folder, client, number, sampled, err);
+    if (r == 0)
+        r = import_write_annex(own, annex, err);
+    if (r < 0)
+        return r;
+    if (is_large(own))
+        return charge_waits(launch, client, annex, err);
+    return import_launch(launch, client, err) ?: 1;
+}
+
+int import_run_result(const struct run_import *launch, struct client *client, struct annex *annex,
+                      struct error *err)
+{
+    int r = launch->has_trace ? take_trace(launch, client, annex, err) : 0;
+    int stored = r > 0 ? 0 : store_annex(launch, client, annex, r < 0 ? NULL : err);
+
+    return r < 0 ? r : stored;
 }
 
 void import_run_folder(const char *folder)
@@ -89,9 +154,18 @@ void import_run_folder(const char *folder)
             r = client_open(&(struct client_target){.run = folder}, &client, &err);
         if (r == 0) {
             log_info("importing the trace of launch %s, which is done only once", text);
-            r = import_launch(folder, client, (int)number, false, &err);
+            r = import_launch(&(struct run_import){folder, .launch = (int)number}, client, &err);
         }
         if (r < 0)
             log_warning("launch %s has no timeline: %s", text, err.text);
     }
+}
+
+int import_run_launch(const char *folder, struct client *client, int number, bool sampled,
+                      struct error *err)
+{
+    AUTO(annex_free) struct annex annex = {0};
+
+    int r = take_trace(&(struct run_import){folder, NULL, number, sampled, true}, client, &annex, err);
+    return MIN(r, 0);
 }

@@ -42,9 +42,8 @@ static int upload(struct client *client, const json_t *job, const struct timelin
     return r;
 }
 
-/* A run folder's collector only reads, and the folder is the user's own. */
-static int put_in_folder(const char *run, const json_t *job, const struct timeline_file *timeline,
-                         struct error *err)
+int import_into_folder(const char *run, const json_t *job, const struct timeline_file *timeline,
+                       struct error *err)
 {
     AUTO_FREE char *folder = text_format("%s/" RUN_STORE "/" TIMELINE_FOLDER "/%u", run,
                                          (unsigned)json_integer_at(job, "uid"));
@@ -78,6 +77,7 @@ int import_trace(struct client *client, const char *run, const struct attach_req
 {
     AUTO(match_free) struct match match = {0};
     AUTO(builder_free) struct builder builder = {.timeline.fd = -1};
+    AUTO(annex_free) struct annex annex = {0};
     AUTO_FREE char *path = realpath(trace->path, NULL);
     struct timeline_file *timeline = &builder.timeline;
     const json_t *job;
@@ -98,9 +98,15 @@ int import_trace(struct client *client, const char *run, const struct attach_req
     timeline->format = trace->format;
     timeline->error = (uint64_t)match.placement.error;
     timeline->summary.launch = match.launch.job ? (uint32_t)match.launch.number + 1 : 0;
-    r = import_build(trace, &match, &builder, err);
+    r = import_read_annex(trace, &annex, err);
     if (r == 0)
-        r = run ? put_in_folder(run, job, timeline, err)
+        r = import_build(trace, &match, &builder, err);
+    if (r == 0)
+        r = import_charge_waits(trace, &match, &annex, err);
+    if (r == 0)
+        r = import_finish(&builder, &annex, err);
+    if (r == 0)
+        r = run ? import_into_folder(run, job, timeline, err)
                 : upload(client, job, timeline, trace->options.progress, err);
     progress_end(trace->options.progress);
     if (r < 0 || !result)

@@ -25,8 +25,10 @@ static void accounts_free(struct accounts *accounts)
 
 void launches_free(run_launches *launches)
 {
-    for (size_t i = 0; i < launches->count; i++)
+    for (size_t i = 0; i < launches->count; i++) {
         free(launches->items[i].ranks.items);
+        json_decref(launches->items[i].findings);
+    }
     free(launches->items);
 }
 

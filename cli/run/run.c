@@ -3,12 +3,14 @@
 
 #include "base/log.h"
 #include "base/options.h"
+#include "base/thresholds.h"
 #include "base/timetext.h"
 #include "cli/agent-options.h"
 #include "cli/commands.h"
 #include "cli/output-folder.h"
 #include "cli/run-folder.h"
 #include "cli/run/environment.h"
+#include "cli/run/hang-watch.h"
 #include "cli/run/nodes.h"
 #include "cli/run/sampling.h"
 #include "wire/live.h"
@@ -141,6 +143,7 @@ static int execute(struct run *run, const struct agent_options *options, struct 
     AUTO(clock_server_close) struct clock_server clock = NO_CLOCK_SERVER;
     AUTO(service_close) struct service sampler = NO_SERVICE;
     struct sampling sampling = NO_SAMPLING;
+    struct hang_watch *hangs;
     int r;
 
     clock_server_open(&clock);
@@ -160,9 +163,11 @@ static int execute(struct run *run, const struct agent_options *options, struct 
         log_warning("the command runs without samples: %s", err->text);
     stacks_start(&sampler, run->id, run->logs, run->stacks.rate, run->stacks.node);
     clock_server_start(&clock);
+    hangs = hang_watch_start(run);
     child_await(&run->command);
     /* Other nodes may take a while, and a scheduler's SIGKILL may be near. */
     run_describe(run, NULL);
+    hang_watch_stop(hangs);
     stacks_stop(&sampler);
     if (sampling_stop(&sampling, err) < 0)
         log_warning("the samples may end early: %s", err->text);
@@ -218,6 +223,8 @@ int command_run(int argc, char **argv)
          .text = &run.counters},
         {"name", 0, "NAME", "the job's name (default: its program's)", .text = &choices.name},
         {"no-trace", 0, NULL, "take samples only", .on = &choices.no_trace},
+        {"thresholds", 0, "LIST", "other thresholds of findings, as in hang_timeout=10s",
+         .text = &run.thresholds},
         AGENT_FLAGS(&options, argc),
         STACK_FLAGS(&run.stacks),
         {"leave-running", 0, NULL, "spare processes that the command leaves behind",
@@ -233,6 +240,7 @@ int command_run(int argc, char **argv)
         .operands_most = -1,
         .operand_ends_flags = true,
     };
+    struct thresholds thresholds = thresholds_of(NULL);
     int64_t interval;
     struct error err;
 
@@ -241,6 +249,8 @@ int command_run(int argc, char **argv)
     run.tracing = !choices.no_trace;
     if (interval_parse(run.interval, &interval, &err) < 0)
         return options_wrong(&usage, "--interval: %s", err.text);
+    if (run.thresholds && thresholds_change(&thresholds, run.thresholds, &err) < 0)
+        return options_wrong(&usage, "--thresholds: %s", err.text);
     if (agent_options_check(&options, run.tracing, &err) < 0 ||
         stack_options_check(&run.stacks, run.tracing && !options.stats, &err) < 0)
         return options_wrong(&usage, "%s", err.text);

@@ -13,6 +13,7 @@ struct run {
     char *logs;
     const char *interval;
     const char *counters; /* NULL for the daemon's default */
+    const char *thresholds; /* changes to those of findings, or NULL */
     bool tracing;
     struct stack_options stacks;
 
@@ -58,6 +59,7 @@ struct run_launch {
     const struct log_launch *traced; /* NULL if the agent did not see it */
     int64_t length;
     ARRAY(struct run_rank) ranks;
+    json_t *findings; /* an array if it was checked */
 };
 
 typedef ARRAY(struct run_launch) run_launches;
@@ -66,6 +68,10 @@ typedef ARRAY(struct run_launch) run_launches;
 int launches_gather(const struct run *run, struct client *client, const struct log_folder *logs,
                     run_launches *launches, double *job_cpu, struct error *err);
 void launches_free(run_launches *launches);
+
+/* Puts what the report needs of a launch into the store, with its trace if it has one. */
+int run_import(const struct run *run, struct client *client, const struct run_launch *launch,
+               bool has_trace, struct error *err);
 
 /* The text as a shell would need it typed. NULL when out of memory. */
 char *shell_word(const char *text);

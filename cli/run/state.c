@@ -62,6 +62,8 @@ int run_begin(struct run *run, bool force, struct error *err)
     run->manifest =
         json_pack("{ss s[] so so sb}", "version", PACKAGE_VERSION, "command", "job",
                   json_text(run->id), "name", json_text(run->name), "traced", run->tracing);
+    json_object_set_new(run->manifest, "thresholds", json_text(run->thresholds));
+    json_object_set_new(run->manifest, "slurm_job", json_text(getenv("SLURM_JOB_ID")));
     for (char **word = run->command.argv; *word; word++)
         json_array_append_new(json_object_get(run->manifest, "command"), json_text(*word));
     return run_describe(run, err);
@@ -102,6 +104,7 @@ int run_resume(struct run *run, struct error *err)
     text_copy(run->id, sizeof(run->id), json_text_at(run->manifest, "job"));
     text_copy(run->name, sizeof(run->name), json_text_at(run->manifest, "name"));
     run->tracing = json_is_true(json_object_get(run->manifest, "traced"));
+    run->thresholds = json_string_value(json_object_get(run->manifest, "thresholds"));
     recall_command(run);
     return output_folder_clear(run->folder, (const char *const[]){RUN_MANIFEST, RUN_WORK, NULL},
                                err);

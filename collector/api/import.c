@@ -2,6 +2,8 @@
 #include "base/fs.h"
 #include "base/waiting.h"
 #include "collector/api/traces.h"
+#include "collector/traces/annexes.h"
+#include "collector/verdicts/queue.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -81,12 +83,15 @@ static int write_piece(struct request *request, int fd, int64_t offset)
 
 static int check_upload(struct request *request, struct trace_choice *choice)
 {
+    AUTO(annex_free) struct annex annex = {0};
     int r = timeline_read_head(&choice->timeline);
 
     if (r == 0 && choice->timeline.summary.id != choice->file.id)
         r = -EBADMSG;
     if (r == 0)
         r = timeline_check(&choice->timeline);
+    if (r == 0)
+        r = annex_read(&choice->timeline, &annex);
     return r < 0 ? r : trace_add_profile(request, choice, NULL);
 }
 
@@ -150,6 +155,8 @@ static int answer_import(struct request *request)
     shelf_changed(request->store);
     if (r < 0)
         return refuse_upload(request, r);
+    if (last)
+        verdicts_renew(request->store, upload->job);
     upload->written = request->now;
     return request_answer(request,
                           json_pack("{so}", "trace", last ? trace_describe(&choice) : json_null()));

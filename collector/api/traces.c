@@ -1,6 +1,9 @@
 /* Finds a job's traces, and has the routes that list and remove them. */
 #include "collector/api/traces.h"
 
+#include "analysis/annex.h"
+#include "collector/verdicts/queue.h"
+
 #include <fcntl.h>
 
 void trace_choice_free(struct trace_choice *choice)
@@ -47,6 +50,11 @@ int trace_read_id(struct request *request, const char *name, uint64_t *id)
                                 text);
     *id = strtoull(text, NULL, 16);
     return 0;
+}
+
+static bool is_trace(const struct shelved *file)
+{
+    return file->whole && !ANNEX_IS_ALONE(file->id);
 }
 
 static int list_traces(struct request *request, struct trace_choice *choice,
@@ -101,7 +109,7 @@ static const struct shelved *pick_by_launch(struct request *request,
 
     for (size_t i = 0; i < list->files.count; i++) {
         const struct shelved *file = &list->files.items[i];
-        AUTO_CLOSE int fd = file->whole ? shelf_open(request->store, file, O_RDONLY) : -ENOENT;
+        AUTO_CLOSE int fd = is_trace(file) ? shelf_open(request->store, file, O_RDONLY) : -ENOENT;
         struct timeline_summary summary = {0};
         int r = fd < 0 ? fd : timeline_read_summary(fd, &summary);
         int64_t launch = (int64_t)summary.launch - 1, length;
@@ -195,7 +203,7 @@ static int answer_traces(struct request *request)
     for (size_t i = 0; i < list.files.count && request_goes_on(request); i++) {
         const struct shelved *file = &list.files.items[i];
 
-        if (!file->whole || (page.resumed && (file->written != page.cursor[0]
+        if (!is_trace(file) || (page.resumed && (file->written != page.cursor[0]
                                                   ? file->written < page.cursor[0]
                                                   : file->id <= (uint64_t)page.cursor[1])))
             continue;
@@ -231,6 +239,7 @@ static int answer_remove_trace(struct request *request)
     if (r < 0)
         return r == -ENOENT ? refuse_unknown_trace(request) : refuse_trace(request, r);
     shelf_changed(request->store);
+    verdicts_renew(request->store, choice.file.job);
     return request_answer(request, json_pack("{ss}", "removed", request_text(request, "id")));
 }
 

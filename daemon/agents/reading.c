@@ -16,7 +16,7 @@ struct calls {
     uint32_t threads;
     uint64_t inside;
     const struct live_thread *oldest; /* the one that has been in a call for longest, or NULL */
-    uint64_t waited;
+    uint64_t waited; /* since any of them last began a call, if one is still in it */
 };
 
 void reading_place(struct reading *reading, uint64_t launch, uint32_t rank)
@@ -42,6 +42,7 @@ static struct calls read_calls(const struct live_page *live, uint64_t now)
 {
     uint32_t threads = LOAD(live->threads);
     struct calls calls = {.threads = MIN(threads, LIVE_THREADS_MAX)};
+    uint64_t quiet = UINT64_MAX;
 
     for (const struct live_thread *one = live->thread; one < live->thread + calls.threads; one++) {
         uint64_t account = LOAD(one->account), entered = LOAD(one->entered);
@@ -49,11 +50,14 @@ static struct calls read_calls(const struct live_page *live, uint64_t now)
         uint64_t until = MAX(now, entered);
 
         calls.inside += (account & 1 ? account + 2 * until : account) >> 1;
+        quiet = MIN(quiet, until - entered);
         if (account & 1 && until - entered > calls.waited) {
             calls.waited = until - entered;
             calls.oldest = one;
         }
     }
+    /* A thread may listen for the whole run while the others work. */
+    calls.waited = MIN(calls.waited, quiet);
     return calls;
 }
 

@@ -21,8 +21,8 @@ struct waiter {
     const char *node; /* may be NULL */
 
     char call[LIVE_CALL_NAME_SIZE];
-    uint32_t comm; /* the same in all its members; 1 is the world, and 0 is unknown */
-    int peer;      /* a rank of the world */
+    uint32_t comm; /* these three are as in struct live_thread */
+    int peer;
     int tag;
 
     int awaits; /* from wait_graph_solve(): the index of one that it waits for */
@@ -32,13 +32,16 @@ struct waiter {
 struct wait_graph {
     ARRAY(struct waiter) waiters; /* the caller adds one for each rank of the launch */
     ARRAY(int) cycle;             /* indexes; each waits for the next, and the last for the first */
-    ARRAY(int) causes; /* ranks, in order: the cycle's, and those that do not wait in MPI */
+    ARRAY(int) causes; /* ranks, in order: the cycle's, or else those that are not in MPI */
 };
 
 void wait_graph_free(struct wait_graph *graph);
 
 /* Whether no rank is busy and some have not ended. If so, `since` is when the last one stopped. */
 bool wait_graph_stands_still(const struct wait_graph *graph, int64_t *since);
+
+/* The same for a whole launch. One process that sleeps may be a shell, so that is no hang. */
+bool wait_graph_hangs(const struct wait_graph *graph, int64_t *since);
 
 /*
  * Sorts the waiters by rank, and finds the rest, in linear time after that. A rank in a collective
@@ -49,5 +52,8 @@ int wait_graph_solve(struct wait_graph *graph);
 /* After it. Appends one sentence without its full stop: the cycle, or else what holds the rest. */
 void wait_graph_tell_cause(const struct wait_graph *graph, struct buf *text);
 
-/* Appends at most `most` lines, each with its newline. Ranks that do the same share one. */
-void wait_graph_tell_ranks(const struct wait_graph *graph, size_t most, struct buf *text);
+/* Appends a few lines, each with its newline. Ranks that do the same share one. */
+void wait_graph_tell_ranks(const struct wait_graph *graph, struct buf *text);
+
+/* Appends rising ranks, as in "rank 3", "ranks 0-2,5" and "212 ranks (0,2,4,6,...)". */
+void wait_tell_ranks(struct buf *text, const int *ranks, size_t count);
