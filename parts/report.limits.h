@@ -13,7 +13,7 @@
 #define REPORT_HEIGHT 24 /* the lines of a screen */
 #define REPORT_WIDTH 100          /* of a line of text */
 #define REPORT_TEXT_SIZE 160      /* of a list of ranks or nodes, or a quantity */
-#define REPORT_WORK_MAX 20000000000 /* samples that one report may read */
+#define REPORT_TICKS_MAX 200000000 /* of all ranks together; about what HTTP_LARGE_TIME allows */
 #define REPORT_CPU_QUANTUM 0.01 /* seconds: the steps in which the kernel counts CPU time */
 #define REPORT_RETRANSMIT_COST 0.4 /* seconds at most: TCP's least timeout, and a second try */
 #define REPORT_RETRANSMITS_LEAST 3

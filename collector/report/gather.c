@@ -28,9 +28,6 @@ int gather_values(struct gather *gather, const struct block_cursor *cursor, enum
 
     if (!block_has(cursor, counter))
         return 0;
-    gather->work += (int64_t)block->rows;
-    if (gather->work > REPORT_WORK_MAX)
-        return -ETIME;
     r = block_values(gather->block, cursor, counter, level, values);
     /* So below 0 is the one sign of a row without a value. */
     for (size_t row = gather->first_row; r == 0 && row < gather->end_row; row++) {

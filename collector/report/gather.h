@@ -23,7 +23,6 @@ struct gather {
 
     struct walker walker;
     struct history history;
-    int64_t work; /* samples read so far */
 
     /* The node at hand. */
     size_t place;

@@ -124,14 +124,22 @@ static int read_launches(struct making *making)
     return r;
 }
 
-/* Cuts each launch into steps, and tells each node of its launches. */
+/* Cuts each launch into steps, and tells each node of its launches. It refuses a vast job. */
 static int lay_out(struct making *making)
 {
     struct report_input *input = &making->input;
     size_t ranks = 1, steps;
+    double ticks = 0;
 
-    for (size_t i = 0; i < input->launches.count; i++)
-        ranks += input->launches.items[i].ranks.count;
+    for (size_t i = 0; i < input->launches.count; i++) {
+        const struct input_launch *launch = &input->launches.items[i];
+
+        ranks += launch->ranks.count;
+        ticks += (double)launch->ranks.count * (double)(launch->end - launch->start) /
+                 (double)input->interval;
+    }
+    if (ticks > REPORT_TICKS_MAX)
+        return -ETIME;
     steps = MIN(MAX(REPORT_CELLS_MAX / ranks, REPORT_STEPS_LEAST), REPORT_STEPS_MAX);
     for (size_t i = 0; i < input->launches.count; i++) {
         struct input_launch *launch = &input->launches.items[i];

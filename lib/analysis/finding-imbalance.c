@@ -63,14 +63,22 @@ static double waiting_caused(const struct delays *delays, size_t rank, const voi
     return caused;
 }
 
+/* With a trace but no agent, its time on a CPU includes what it spun in MPI. */
+static double work_of(const struct delays *delays, size_t rank)
+{
+    double work = delays_total(delays, rank).work;
+
+    return delays->has_mpi ? work : MAX(work - delays->launch->ranks.items[rank].trace.mpi, 0);
+}
+
 static void tell(struct finding *finding, const struct delays *delays, const struct chief *chief)
 {
     size_t ranks = delays->launch->ranks.count;
-    double own = delays_total(delays, chief->place).work, mean = 0;
+    double own = work_of(delays, chief->place), mean = 0;
     bool in_turn;
 
     for (size_t i = 0; i < ranks; i++)
-        mean += delays_total(delays, i).work / (double)ranks;
+        mean += work_of(delays, i) / (double)ranks;
     in_turn = own - mean < finding->seconds_lost / 2;
     if (in_turn)
         buf_printf(&finding->summary, "%s had more work by turns, so that each waited %s on average",
@@ -81,7 +89,7 @@ static void tell(struct finding *finding, const struct delays *delays, const str
     finding_tell_waiting(finding, delays, chief);
     finding_add_evidence(finding, "work", own, "s", delays->has_mpi ? "mpi_time" : "task_cpu_usr",
                          "rank %d %s for %s, and the mean is %s", chief->rank->rank,
-                         delays->has_mpi ? "worked outside MPI" : "ran", SECONDS(own),
+                         delays->has_mpi || delays->launch->traced ? "worked outside MPI" : "ran", SECONDS(own),
                          SECONDS(mean));
     if (in_turn)
         buf_printf(&finding->advice, "Even out the work between synchronisations, synchronise less "

@@ -18,56 +18,71 @@ static void advise(struct finding *finding, const struct input_node *node, bool 
                                      "if other jobs share them, ask for whole ones.");
 }
 
-/* The node's counter does not say whose process it was, so the rank must be known to be killed. */
-static int64_t kill_time(const struct delays *delays, const struct input_rank *rank)
+/* How sure it is that an OOM kill was of a rank. */
+enum victim {
+    VICTIM_NONE,
+    VICTIM_NEARBY, /* one in its cgroup did not end it */
+    VICTIM_LIKELY, /* it ended just then */
+    VICTIM_SURE,   /* and of SIGKILL */
+};
+
+/* The node's counter does not say whose process it was, so alone it needs the rank's SIGKILL. */
+static enum victim victim_of(const struct delays *delays, const struct input_rank *rank)
 {
     const struct input_node *node = node_of_rank(delays->input, delays->launch, rank);
     int64_t slack = delays->input->interval + REPORT_OOM_SLACK;
     int64_t at = node->oom_at ? node->oom_at : node->node_oom_at;
-    bool killed = rank->trace.signal == SIGKILL || (rank->trace.ending[0] && !rank->trace.signal);
+    bool ended_then = at && rank->ended && llabs(rank->end - at) <= slack;
+    bool orderly = rank->trace.end && !rank->trace.ending[0];
 
-    if (!at || !rank->ended || llabs(rank->end - at) > slack)
-        return 0;
-    if (delays->launch->traced && rank->trace.end)
-        return killed ? at : 0;
-    return node->oom_at ? at : 0;
+    if (ended_then && rank->trace.signal == SIGKILL)
+        return VICTIM_SURE;
+    if (node->oom_at <= rank->start || node->oom_at > rank->end + 2 * delays->input->interval)
+        return VICTIM_NONE;
+    return ended_then && !orderly ? VICTIM_LIKELY : VICTIM_NEARBY;
 }
 
 /* The kernel chooses the largest. Squaring keeps the lesser ones that it spared off the list. */
-static double likelihood(const struct delays *delays, size_t place, const void *data UNUSED)
+static double likelihood(const struct delays *delays, size_t place, const void *surest)
 {
     const struct input_rank *rank = &delays->launch->ranks.items[place];
     double size = series_most(rank->series[RANK_RSS], delays->launch->steps) + 1;
 
-    return kill_time(delays, rank) ? size * size : 0;
+    return victim_of(delays, rank) == *(const enum victim *)surest ? size * size : 0;
 }
 
 static void detect_kill(struct inquiry *inquiry)
 {
     const struct input_launch *launch = inquiry->launch;
+    enum victim surest = VICTIM_NONE;
     const struct input_node *node;
-    struct finding *finding = NULL;
+    struct finding *finding;
     struct chief chief = {0};
 
-    for (size_t i = 0; !finding && i < launch->ranks.count; i++) {
-        if (kill_time(inquiry->delays, &launch->ranks.items[i]))
-            finding = inquiry_add(inquiry, FINDING_MEMORY_PRESSURE);
-    }
+    for (size_t i = 0; i < launch->ranks.count; i++)
+        surest = MAX(surest, victim_of(inquiry->delays, &launch->ranks.items[i]));
+    finding = surest == VICTIM_NONE ? NULL : inquiry_add(inquiry, FINDING_MEMORY_PRESSURE);
     if (finding)
-        chief = finding_add_chiefs(finding, inquiry->delays, likelihood, NULL);
+        chief = finding_add_chiefs(finding, inquiry->delays, likelihood, &surest);
     if (!chief.rank)
         return;
     node = node_of_rank(inquiry->input, launch, chief.rank);
-    finding->fatal = true;
-    finding->seconds_lost = seconds_between(launch->start, launch->end);
+    finding->fatal = surest != VICTIM_NEARBY;
+    if (finding->fatal)
+        finding->seconds_lost = seconds_between(launch->start, launch->end);
+    else
+        finding->from = finding->to = node->oom_at;
     buf_printf(&finding->summary, "the kernel killed %s%s for lack of memory",
-               finding->ranks.count > 1 ? "one or more of " : "", WHERE(finding));
+               !finding->fatal            ? "a process in the cgroup of "
+               : finding->ranks.count > 1 ? "one or more of "
+                                          : "",
+               WHERE(finding));
     if (node->oom_at && !isnan(node->memory_limit))
         buf_printf(&finding->summary, ", at the job's limit of %s", BYTES(node->memory_limit));
     buf_printf(&finding->summary, ".");
     finding_add_evidence(finding, "oom_kill", 1, NULL,
                          node->oom_at ? "cgroup_oom_kills" : "oom_kills",
-                         "%s counted an OOM kill as rank %d ended, which had up to %s resident",
+                         "%s counted an OOM kill; rank %d had up to %s resident",
                          node->oom_at ? "the job's cgroup" : "the node", chief.rank->rank,
                          BYTES(series_most(chief.rank->series[RANK_RSS], launch->steps)));
     advise(finding, node, true);

@@ -145,7 +145,7 @@ void finding_tell_waiting(struct finding *finding, const struct delays *delays,
     double caused = series_sum(chief->rank->series[RANK_CAUSED], launch->steps);
     const char *call = chief->rank->trace.call;
 
-    if (!delays->has_mpi || finding->ranks.count >= launch->ranks.count) {
+    if ((!delays->has_mpi && !launch->traced) || finding->ranks.count >= launch->ranks.count) {
         buf_printf(&finding->summary, ".");
         return;
     }

@@ -5,9 +5,9 @@
 #include "analysis/report-ticks.h"
 
 /* A wait below this share of a tick is not worth an argument. */
-#define WAIT_LEAST 0.005
+#define SLIGHT 0.005
 /* Threads that spin for a delayed one are as busy as it is, so waiting counts for more. */
-#define WAIT_WEIGHT 1.5
+#define WEIGHT_OF_WAITING 1.5
 
 struct entering {
     const struct node_tick *tick;
@@ -198,7 +198,7 @@ static int enter_wait(struct entering *entering, size_t lead)
     int r = series_spread(&series[RANK_WAITING], thread->launch, from, tick->to, use->waited);
     struct blame blame;
 
-    if (r < 0 || use->waited < WAIT_LEAST * entering->length)
+    if (r < 0 || use->waited < SLIGHT * entering->length)
         return r;
     sum_over(entering, thread->allowed);
     blame = blame_for(entering, lead);
@@ -211,8 +211,8 @@ static int enter_wait(struct entering *entering, size_t lead)
 
 static double weight_of(const struct tick_use *use, double length)
 {
-    return use->ran + WAIT_WEIGHT * use->waited + use->io_wait +
-           (use->state == 'D' ? length / 2 : 0) + (use->state == 'R' ? length * WAIT_LEAST : 0);
+    return use->ran + WEIGHT_OF_WAITING * use->waited + use->io_wait +
+           (use->state == 'D' ? length / 2 : 0) + (use->state == 'R' ? length * SLIGHT : 0);
 }
 
 static void note_threads(const struct tick_thread *lead, double threads)

@@ -207,6 +207,14 @@ def test_an_oom_kill_names_the_largest_rank(collector):
     assert "killed rank 1 on n1" in only(job.report(collector), "memory_pressure", [1], 20)["summary"]
 
 
+def test_an_oom_kill_that_ended_no_rank_is_told_as_that(collector):
+    job = Job()
+    job["n1"].rank(0, 0)
+    job["n1"].job_counts(jobs.JOB_OOM_KILLS, during(6, 7, 1))
+    finding = only(job.report(collector), "memory_pressure", [0], 0)
+    assert "a process in the cgroup of rank 0" in finding["summary"] and finding["to"] == EPOCH + 7
+
+
 def test_a_clean_job_has_no_finding_whatever_goes_on_beside_it(collector):
     job = Job()
     for rank in range(4):

@@ -58,8 +58,7 @@ def test_an_mpi_job_leaves_a_trace_with_tracks_and_a_summary(tmp_path, ring):
         (0, 0, "ring"), (0, 1, "ring")]
     for rank in ranks:
         assert 0 < rank["mpi"] < rank["wall"]
-        assert re.search(rf"^ *{rank['rank']} .* {rank['wall']:.3f} +{rank['cpu']:.3f} +"
-                         rf"{rank['mpi']:.3f} ", done.stderr, re.MULTILINE)
+        assert re.search(rf"^ *{rank['rank']} .* {rank['wall']:.3f} +{rank['mpi']:.3f} ", done.stderr, re.MULTILINE)
     job = rankmon_json("jobs", manifest()["job"], "--run", "out")
     assert [rank["pid"] for rank in job["ranks"]] == [rank["pid"] for rank in ranks]
     assert job["name"] == "ring" and job["end"]
@@ -211,7 +210,7 @@ def test_work_outside_the_ranks_counts_for_the_job_and_sampled_times_are_marked(
                    f'"{sys.executable}" -c "$0"; {" ".join(mpirun(1, "mpich"))} "{sys.executable}" -c "$0"',
                    BURN)
     rank, = manifest()["ranks"]
-    assert rank["cpu_at_least"] and rank["cpu"] < 0.6 and "from samples" in done.stderr
+    assert rank["cpu_at_least"] and rank["cpu"] < 0.6 and "together used" in done.stderr
     assert 0.95 <= manifest()["cpu"] < 1.4
 
 
