@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "cli/attach.h"
 #include "cli/html.h"
-#include "cli/import.h"
 #include "cli/run-folder.h"
 #include "cli/run/nodes.h"
 #include "cli/run/summary.h"
@@ -102,10 +101,11 @@ static int make_trace(const struct run *run, struct client *client, const struct
     if (r < 0)
         return r;
     if (!client || !went_well(attach_tracks(client, &request, err), "the trace has no tracks", err))
-        return move_trace(bare, out, err);
-    went_well(import_run_launch(run->folder, client, launch->number, launch->sampled, err),
-              "the trace was not imported, which 'rankmon view' will try again", err);
-    return 0;
+        r = move_trace(bare, out, err);
+    if (r == 0 && client)
+        went_well(run_import(run, client, launch, true, err),
+                  "the trace was not imported, which 'rankmon view' will try again", err);
+    return r;
 }
 
 /* The longest launch gets the folder's own trace. Gives false if any could not be made. */
@@ -258,6 +258,9 @@ static bool make_results(const struct run *run)
         has_trace = make_traces(run, gathered == -ENOENT ? NULL : client, &launches);
         whole &= has_trace;
     }
+    for (size_t i = 0; !run->tracing && client && gathered == 0 && i < launches.count; i++)
+        went_well(run_import(run, client, &launches.items[i], false, &err),
+                  "the report does not know how the ranks ended", &err);
     json_object_set_new(run->manifest, "cpu", json_rounded(job_cpu, 6));
     json_object_set_new(run->manifest, "ranks", summary_rows(&launches));
     whole &= went_well(run_describe(run, &err), "the summary was not saved", &err);

@@ -142,7 +142,7 @@ void summary_report(const struct run *run, struct client *client)
     const json_t *ranks = json_object_get(run->manifest, "ranks");
     AUTO_JSON json_t *report = NULL;
     struct error err;
-    int r = client ? report_fetch(client, run->id, true, NULL, &report, &err) : 0;
+    int r = client ? report_fetch(client, run->id, true, run->thresholds, &report, &err) : 0;
 
     if (r == 0 && report)
         r = report_print(report, false, stderr, &err);

@@ -2,6 +2,7 @@
 #include "collector/report/report.h"
 
 #include "collector/report/gather.h"
+#include "collector/traces/annexes.h"
 
 struct making {
     struct db *db;
@@ -206,6 +207,8 @@ int report_make(struct db *db, int64_t job, const struct thresholds *thresholds,
         r = lay_out(&making);
     if (r == 0)
         r = read_samples(&making, viewer);
+    if (r == 0)
+        r = traces_add_to_report(db, job, &making.input);
     if (r < 0)
         return r;
     end_running_ranks(&making.input);

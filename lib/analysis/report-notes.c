@@ -19,7 +19,7 @@ static void note_launch(struct lacks *lacks, const struct input_launch *launch, 
     for (size_t i = 0; i < launch->ranks.count; i++) {
         const struct input_rank *rank = &launch->ranks.items[i];
 
-        has_agent |= rank->series[RANK_MPI] != NULL;
+        has_agent |= rank->series[RANK_MPI] || rank->trace.mpi > 0;
         /* No sample holds a rank's last part of an interval. */
         lacks->wall += MAX(seconds_between(rank->start + 2 * interval, rank->end), 0);
         lacks->sampled += series_sum(rank->series[RANK_SAMPLED], launch->steps);
