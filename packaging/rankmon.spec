@@ -107,6 +107,7 @@ systemd-sysusers rankmon-collector.conf
 %{_mandir}/man7/rankmon-agent.7*
 %{_mandir}/man8/rankmon-node.8*
 %{_mandir}/man8/rankmon-sampler.8*
+%{_mandir}/man8/rankmon-threads.8*
 
 %files daemon
 %license LICENSE

@@ -65,6 +65,7 @@ def with_installed_units(root):
 def with_dpkg(root):
     """The host's packages count as installed. What dpkg changes goes into folders beside the root."""
     run("cp", "-a", "/etc/ld.so.conf", "/etc/ld.so.conf.d", root / "etc")
+    (root / "var/lib/dpkg").mkdir(parents=True)
     # Empty, because they name the host's groups and its packages' hooks.
     write_files(root.parent / "dpkg", {"statoverride": "", "triggers/File": ""})
     # An image for containers has one that forbids every start and stop of a service.

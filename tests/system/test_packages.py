@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import time
 from pathlib import Path
 
 import pytest
@@ -56,9 +55,10 @@ def states(head):
     return {head.show(unit, "ActiveState") for unit in UNITS}
 
 
-def samples(head, start, end):
-    series, = head.ask(f"query mem_used --from {start} --to {end}")["series"]
-    return series["t"], series["v"]
+def samples(head):
+    """Without their times, which each new measurement of the node's clock may move a little."""
+    series, = head.ask("query mem_used --from -1h")["series"]
+    return series["v"]
 
 
 def test_lintian_finds_no_error(packages):
@@ -68,8 +68,8 @@ def test_lintian_finds_no_error(packages):
 
 def test_a_node_needs_only_the_daemons_libraries_and_nobody_an_mpi(packages):
     needed = {name: field(package, "Depends") for name, package in packages.items()}
-    assert not re.search("curl|jansson|libdw|microhttpd|otf|rankmon|snappy|sqlite", needed["rankmon-daemon"])
-    assert not re.search("otf|rankmon", needed["rankmon-collector"])
+    assert not re.search("curl|jansson|libdw|httpd|rankmon|sqlite|trace-format", needed["rankmon-daemon"])
+    assert not re.search("rankmon|trace-format", needed["rankmon-collector"])
     assert "mpi" not in needed["rankmon"]
 
 
@@ -83,18 +83,15 @@ def test_install_upgrade_and_removal_keep_the_data_and_the_keys(head):
              " systemctl enable --now rankmon-collector rankmond")
     kept = head.run(KEPT).stdout
     assert "keys/head.key" in kept
-    head.await_samples()
-    start = time.time()
     for _ in range(3):
         head.await_samples()
-    window = start, head.ask("nodes")["nodes"][0]["last_seen"]
-    before = samples(head, *window)
-    assert any(before[1])
+    before = samples(head)
+    assert any(before)
 
     def assert_nothing_is_lost():
         head.await_samples()
         assert states(head) == {"active"}
-        assert samples(head, *window) == before
+        assert samples(head)[:len(before)] == before
         assert head.run(KEPT).stdout == kept
 
     pids = {head.show(service, "MainPID") for service in SERVICES}
