@@ -125,7 +125,7 @@ static int take_trace(const struct run_import *launch, struct client *client, st
     return import_launch(launch, client, err) ?: 1;
 }
 
-int import_run_result(const struct run_import *launch, struct client *client, struct annex *annex,
+int import_run_launch(const struct run_import *launch, struct client *client, struct annex *annex,
                       struct error *err)
 {
     int r = launch->has_trace ? take_trace(launch, client, annex, err) : 0;
@@ -159,13 +159,4 @@ void import_run_folder(const char *folder)
         if (r < 0)
             log_warning("launch %s has no timeline: %s", text, err.text);
     }
-}
-
-int import_run_launch(const char *folder, struct client *client, int number, bool sampled,
-                      struct error *err)
-{
-    AUTO(annex_free) struct annex annex = {0};
-
-    int r = take_trace(&(struct run_import){folder, NULL, number, sampled, true}, client, &annex, err);
-    return MIN(r, 0);
 }

@@ -40,11 +40,8 @@ struct run_import {
  * A trace that fails, or that would keep the job's nodes for long, is left waiting. Its annex, to
  * which this adds the waits, is stored all the same.
  */
-int import_run_result(const struct run_import *launch, struct client *client, struct annex *annex,
+int import_run_launch(const struct run_import *launch, struct client *client, struct annex *annex,
                       struct error *err);
 
 /* Imports those that were left waiting, and warns of a failure. */
 void import_run_folder(const char *folder);
-
-int import_run_launch(const char *folder, struct client *client, int number, bool sampled,
-                      struct error *err);

@@ -51,5 +51,5 @@ int run_import(const struct run *run, struct client *client, const struct run_la
         text_copy(life->node, sizeof(life->node), process->host);
         text_copy(life->name, sizeof(life->name), process->name);
     }
-    return import_run_result(&import, client, &annex, err);
+    return import_run_launch(&import, client, &annex, err);
 }

@@ -5,6 +5,3 @@
 
 /* Whether `run --check` ended the launch because it was stuck. */
 bool launch_was_deadlocked(const struct input_launch *launch);
-
-void detect_hang(struct inquiry *inquiry);  // NOLINT(readability-redundant-declaration)
-void detect_crash(struct inquiry *inquiry); // NOLINT(readability-redundant-declaration)
