@@ -63,9 +63,9 @@ int import_read_annex(const struct trace *trace, struct annex *annex, struct err
 
     if (!path)
         return error_memory(err);
-    if (!trace->is_folder && !text_equal(strrchr(trace->path, '/') ? strrchr(trace->path, '/') + 1
-                                                                   : trace->path,
-                                         "traces.otf2"))
+    if (!trace->is_folder &&
+        !text_equal(strrchr(trace->path, '/') ? strrchr(trace->path, '/') + 1 : trace->path,
+                    "traces.otf2"))
         return 0;
     fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT)

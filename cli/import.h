@@ -32,7 +32,7 @@ struct run_import {
     const char *folder;
     const char *job;
     int launch;
-    bool sampled;   /* the store has the launch under that number */
+    bool sampled; /* the store has the launch under that number */
     bool has_trace;
 };
 

@@ -138,12 +138,11 @@ static int take_frame(struct merging *merging, char **fields)
 
     if (!merging->thread || json_array_size(merging->frames) == THREAD_FRAMES_MAX)
         return 0;
-    return json_array_append_new(
-               merging->frames,
-               json_pack("{so so so so}", "function", json_text(fields[1]), "object",
-                         json_text(*fields[2] ? fields[2] : NULL), "file",
-                         json_text(*fields[3] ? fields[3] : NULL), "line",
-                         json_integer_if(line > 0, line))) < 0
+    return json_array_append_new(merging->frames,
+                                 json_pack("{so so so so}", "function", json_text(fields[1]),
+                                           "object", json_text(*fields[2] ? fields[2] : NULL),
+                                           "file", json_text(*fields[3] ? fields[3] : NULL), "line",
+                                           json_integer_if(line > 0, line))) < 0
                ? -ENOMEM
                : 0;
 }

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 
-#define SHOWN(text) text_printable((char[4 * NAME_TEXT_SIZE]){0}, 4 * NAME_TEXT_SIZE, text)
+#define SHOWN(text) text_printable((char[4 *NAME_TEXT_SIZE]){0}, 4 * NAME_TEXT_SIZE, text)
 
 static int order_at(const json_t *a, const json_t *b, const char *key)
 {

@@ -28,10 +28,11 @@ struct copy {
 
 /* The calls that go on after a stop as if there had been none. A transfer might end early. */
 static const long resumed_calls[] = {
-    NO_SYSTEM_CALL, SYS_futex,  SYS_nanosleep,     SYS_clock_nanosleep, SYS_ppoll,      SYS_pselect6,
-    SYS_wait4,      SYS_waitid, SYS_rt_sigsuspend, SYS_restart_syscall, SYS_sched_yield,
+    NO_SYSTEM_CALL,  SYS_futex,  SYS_nanosleep, SYS_clock_nanosleep, SYS_ppoll,
+    SYS_pselect6,    SYS_wait4,  SYS_waitid,    SYS_rt_sigsuspend,   SYS_restart_syscall,
+    SYS_sched_yield,
 #if defined(__x86_64__)
-    SYS_poll,       SYS_select, SYS_pause,         SYS_epoll_wait,      SYS_epoll_pwait,
+    SYS_poll,        SYS_select, SYS_pause,     SYS_epoll_wait,      SYS_epoll_pwait,
 #endif
 };
 

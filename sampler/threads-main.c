@@ -10,7 +10,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#define PRINTABLE(text) text_printable((char[4 * NAME_TEXT_SIZE]){0}, 4 * NAME_TEXT_SIZE, text)
+#define PRINTABLE(text) text_printable((char[4 *NAME_TEXT_SIZE]){0}, 4 * NAME_TEXT_SIZE, text)
 
 struct task {
     pid_t pid;
@@ -45,7 +45,8 @@ static bool read_task(int folder, const char *entry, struct task *task)
     if (!name || !rest || strlen(rest) < strlen(") S 1"))
         return false;
     *rest = '\0';
-    *task = (struct task){(pid_t)pid, (pid_t)strtol(rest + strlen(") S"), NULL, 10), .state = rest[2]};
+    *task =
+        (struct task){(pid_t)pid, (pid_t)strtol(rest + strlen(") S"), NULL, 10), .state = rest[2]};
     text_copy(task->name, sizeof(task->name), name + 1);
     return true;
 }

@@ -37,7 +37,8 @@ struct tail {
         bool has_value;
         int64_t value;
         char *call;
-    }) columns;
+    })
+    columns;
 };
 
 /* All zeros is none. */

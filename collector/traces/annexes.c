@@ -89,8 +89,8 @@ static struct input_launch *launch_of_lives(struct joining *joining, const struc
         launch = array_add(&input->launches);
         if (!launch)
             return NULL;
-        *launch = (struct input_launch){number, .start = first->start, .end = first->end,
-                                        .ended = true};
+        *launch =
+            (struct input_launch){number, .start = first->start, .end = first->end, .ended = true};
         for (size_t i = 0; i < annex->lives.count; i++) {
             launch->start = MIN(launch->start, annex->lives.items[i].start);
             launch->end = MAX(launch->end, annex->lives.items[i].end);

@@ -162,7 +162,8 @@ static int take_findings(struct annex *annex, struct reader *in)
 
     if (checked && !(annex->findings = json_array()))
         return -ENOMEM;
-    for (uint64_t left = reader_bounded(in, checked ? ANNEX_FINDINGS_MAX : 0); left && !in->failed; left--) {
+    for (uint64_t left = reader_bounded(in, checked ? ANNEX_FINDINGS_MAX : 0); left && !in->failed;
+         left--) {
         struct reader text = reader_part(in, reader_bounded(in, room));
         AUTO_JSON json_t *finding =
             in->failed ? NULL : json_loadb((const char *)text.at, reader_left(&text), 0, NULL);

@@ -14,7 +14,8 @@
 #define ANNEX_ALONE_ID(launch) (UINT64_C(0xffffffff00000000) | (uint32_t)(launch))
 #define ANNEX_IS_ALONE(id) ((id) == ANNEX_ALONE_ID(id))
 
-/* Waits are summed over the ranks that waited, so a delay of 1 s that held up 9 others gives 9 s. */
+/* Waits are summed over the ranks that waited, so a delay of 1 s that held up 9 others gives 9 s.
+ */
 struct rank_waits {
     int rank;
     int64_t waited; /* by this rank, for others */

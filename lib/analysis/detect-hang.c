@@ -4,7 +4,8 @@
 #include "analysis/wait-graph.h"
 
 /* The start of the steps at its end in which it was sampled, and did next to nothing. */
-static int64_t idle_since(const struct input_launch *launch, const struct input_rank *rank)
+static int64_t idle_since(const struct input_launch *launch, const struct input_rank *rank,
+                          int64_t slack)
 {
     int64_t since = rank->sampled_to;
 
@@ -15,7 +16,7 @@ static int64_t idle_since(const struct input_launch *launch, const struct input_
         if (start >= rank->sampled_to)
             continue;
         /* Being killed takes some CPU time. */
-        if (rank->ended && start + launch->step + HANG_END_SLACK > rank->end)
+        if (rank->ended && start + launch->step + slack > rank->end)
             continue;
         if (sampled <= 0 || series_at(rank->series[RANK_IO], step) > 0 ||
             rank->series[RANK_CPU][step] > HANG_IDLE_CPU * sampled + HANG_CPU_TICK)
@@ -46,7 +47,7 @@ static struct waiter waiter_of(const struct inquiry *inquiry, const struct input
         return waiter;
     }
     /* One that waits for a GPU need not use a CPU. */
-    waiter.since = node->gpu_used > 0 ? rank->sampled_to : idle_since(launch, rank);
+    waiter.since = node->gpu_used > 0 ? rank->sampled_to : idle_since(launch, rank, slack);
     if (is_recent && rank->sampled_to - waiter.since >= timeout) {
         waiter.state = WAITER_IDLE;
     } else if (rank->ended) {
@@ -108,8 +109,9 @@ static void add_hang(struct inquiry *inquiry, const struct wait_graph *graph, in
         finding_add_rank(finding, inquiry->input, launch,
                          causes ? launch_find_rank(launch, graph->causes.items[i])
                                 : &launch->ranks.items[i]);
-    buf_printf(&finding->summary, "No rank %s progress for %s: ",
-               launch->ended ? "made" : "has made", SECONDS(finding->seconds_lost));
+    buf_printf(&finding->summary,
+               "No rank %s progress for %s: ", launch->ended ? "made" : "has made",
+               SECONDS(finding->seconds_lost));
     wait_graph_tell_cause(graph, &finding->summary);
     buf_printf(&finding->summary, ".");
     advise(finding, launch, graph);

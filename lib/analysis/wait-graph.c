@@ -103,7 +103,8 @@ static const struct waiter *awaited_by(const struct wait_graph *graph, const str
         return NULL;
     if (first->idle || (first->ended && !is_finalize(waiter)))
         return first->idle ? first->idle : first->ended;
-    return is_with(waiter, first->in_call) ? first->in_other_call : first->in_call;
+    return first->in_call && is_with(waiter, first->in_call) ? first->in_other_call
+                                                             : first->in_call;
 }
 
 static void link_waiters(struct wait_graph *graph)

@@ -1,4 +1,5 @@
-/* A launch that stands still: who waits in which MPI call for whom, and the cycle if there is one. */
+/* A launch that stands still: who waits in which MPI call for whom, and the cycle if there is one.
+ */
 #pragma once
 
 #include "base/array.h"

@@ -39,7 +39,7 @@ struct gathering {
     struct sequence {
         uint32_t process;
         uint64_t next;
-    } * sequences;          /* by communicator plus 2, which wraps for the two above */
+    } * sequences; /* by communicator plus 2, which wraps for the two above */
     struct meeting {
         uint64_t key;
         int64_t time;
@@ -113,8 +113,8 @@ static int add_arrival(struct gathering *g, const struct open_part *open)
         *sequence = (struct sequence){process, 0};
     arrival.number = sequence->next++;
     arrival.part.before = meet(g, PART_ARRIVAL, comm, MAX(arrival.part.posted, arrival.part.to));
-    if (open->needs == NEEDS_ALL && arrival.part.from == arrival.part.posted && comm < COMM_UNRECORDED &&
-        g->trace->comms.items[comm].size >= g->ranks)
+    if (open->needs == NEEDS_ALL && arrival.part.from == arrival.part.posted &&
+        comm < COMM_UNRECORDED && g->trace->comms.items[comm].size >= g->ranks)
         g->all_met = MAX(g->all_met, arrival.part.to);
     return sorter_add(g->parts->arrivals, &arrival, g->err);
 }
@@ -195,7 +195,8 @@ static int take_message(struct gathering *g, const struct trace_event *event)
 
     open.message = (struct wait_message){sends ? rank : message->peer, sends ? message->peer : rank,
                                          message->comm, message->tag, open.message.part};
-    open.message.part.before = meet(g, open.kind, (uint32_t)message->peer, open.message.part.posted);
+    open.message.part.before =
+        meet(g, open.kind, (uint32_t)message->peer, open.message.part.posted);
     return sends && message->request != TRACE_NO_REQUEST ? post(g, message->request, &open)
                                                          : complete(g, &open);
 }

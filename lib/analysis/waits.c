@@ -45,8 +45,9 @@ static bool could_need(const struct wait_part *own, const struct wait_part *othe
 static int add_wait(struct sorter *waits, const struct wait_part *own,
                     const struct wait_part *other, struct error *err)
 {
-    const struct wait wait = {own->from,   MIN(other->posted, own->to), other->before,
-                              own->thread, other->thread,               own->region};
+    const struct wait wait = {own->from,     MIN(other->posted, own->to),
+                              other->before, own->thread,
+                              other->thread, own->region};
 
     return wait.to - wait.from >= WAIT_SHORTEST ? sorter_add(waits, &wait, err) : 0;
 }
