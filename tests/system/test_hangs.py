@@ -5,7 +5,8 @@ import signal
 import pytest
 
 from simulated import EPOCH, Node, chunk, job, launch, of_rank, of_thread, rank, task
-from support import RANKMON, assert_refused, mpirun, rankmon, rankmon_json
+from support import RANKMON, assert_refused, mpirun, needs_root, rankmon, rankmon_json, wait_for
+from test_run_ranks import site  # noqa: F401
 
 LENGTH = 100
 MICRO = 10**6
@@ -100,6 +101,21 @@ def test_run_tells_of_a_hang_as_it_happens_and_at_its_end(background, build, mpi
     assert (findings[0]["kind"], findings[0]["ranks"]) == ("hang", causes) and words in findings[0]["summary"]
     assert "crash" not in {finding["kind"] for finding in findings}
     assert "No rank made progress" in running.log
+
+
+@needs_root
+@pytest.mark.slow
+def test_the_site_s_service_sees_the_hang_of_a_running_job(site, background, build):  # noqa: F811
+    site.start()
+    background([*site.command, "sh", "-ec", f'eval "$({RANKMON} env)"; exec "$@"', "sh", *mpirun(2),
+                build("stuck"), "cycle"])
+
+    def cycles():
+        return [finding["details"]["cycle"] for each in site.collector.get("jobs")["jobs"] for finding in
+                site.collector.get(f"jobs/{each['key']}/report", thresholds="hang_timeout=1s")["findings"]
+                if finding["kind"] == "hang"]
+
+    assert wait_for(cycles, "the hang") == [[0, 1]]
 
 
 @pytest.mark.slow
