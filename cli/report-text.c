@@ -108,7 +108,8 @@ static int print_account(const json_t *report, FILE *to)
     static const struct {
         const char *label;
         void (*say)(const json_t *report, struct buf *line);
-    } rows[] = {{"Job         ", say_job}, {"Efficiency  ", say_efficiency}, {"Used        ", say_use}};
+    } rows[] = {
+        {"Job         ", say_job}, {"Efficiency  ", say_efficiency}, {"Used        ", say_use}};
     int lines = 0;
 
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
@@ -144,8 +145,8 @@ static void choose_ranks(const json_t *ranks, int launch, bool *chosen)
     static const struct {
         const char *key;
         double sign;
-    } ways[] = {{"mpi", -1}, {"runq_wait", 1}, {"blocked", 1}, {"mpi", 1}, {"running", -1},
-                {"wall", 1}};
+    } ways[] = {{"mpi", -1}, {"runq_wait", 1}, {"blocked", 1},
+                {"mpi", 1},  {"running", -1},  {"wall", 1}};
     size_t count = 0;
 
     for (size_t i = 0; i < COUNT_OF(ways) && count < REPORT_RANKS_SHOWN - 1; i++) {

@@ -41,14 +41,22 @@ int report_fetch(struct client *client, const char *job, bool own_thresholds,
 static int show_csv(json_t *report, bool csv, struct error *err)
 {
     static const struct table_column columns[] = {
-        {"launch", "", CELL_NUMBER},    {"rank", "", CELL_NUMBER},
-        {"node", "", CELL_TEXT},        {"pid", "", CELL_NUMBER},
-        {"name", "", CELL_TEXT},        {"wall", "", CELL_NUMBER},
-        {"mpi", "", CELL_NUMBER},       {"outside_mpi", "", CELL_NUMBER},
-        {"running", "", CELL_NUMBER},   {"runq_wait", "", CELL_NUMBER},
-        {"blocked", "", CELL_NUMBER},   {"asleep", "", CELL_NUMBER},
-        {"stolen", "", CELL_NUMBER},    {"cpu", "", CELL_NUMBER},
-        {"rss_max", "", CELL_NUMBER},   {"caused_wait", "", CELL_NUMBER},
+        {"launch", "", CELL_NUMBER},
+        {"rank", "", CELL_NUMBER},
+        {"node", "", CELL_TEXT},
+        {"pid", "", CELL_NUMBER},
+        {"name", "", CELL_TEXT},
+        {"wall", "", CELL_NUMBER},
+        {"mpi", "", CELL_NUMBER},
+        {"outside_mpi", "", CELL_NUMBER},
+        {"running", "", CELL_NUMBER},
+        {"runq_wait", "", CELL_NUMBER},
+        {"blocked", "", CELL_NUMBER},
+        {"asleep", "", CELL_NUMBER},
+        {"stolen", "", CELL_NUMBER},
+        {"cpu", "", CELL_NUMBER},
+        {"rss_max", "", CELL_NUMBER},
+        {"caused_wait", "", CELL_NUMBER},
         {0},
     };
 
@@ -91,7 +99,8 @@ static int run_report(struct wishes *wishes, const char *operand, struct error *
         return html_report_write(client, wishes->job, NULL,
                                  text_equal(wishes->html, "-") ? NULL : wishes->html, err);
     if (r == 0)
-        r = report_fetch(client, wishes->job, listing->target.run, wishes->thresholds, &report, err);
+        r = report_fetch(client, wishes->job, listing->target.run, wishes->thresholds, &report,
+                         err);
     if (r == -ENOENT && client && client_lack(client))
         return error_set(err, r, "%s; and %s", err->text, client_lack(client));
     if (r < 0)

@@ -16,5 +16,6 @@ int report_print(const json_t *report, bool whole, FILE *to, struct error *err);
 /* report-findings.c: the findings' part of that, within so many lines unless it is `whole`. */
 void report_print_findings(const json_t *report, bool whole, int lines, FILE *to);
 
-/* Prints text after `first`, folded at blanks and made harmless. Gives the lines; `to` may be NULL. */
+/* Prints text after `first`, folded at blanks and made harmless. Gives the lines; `to` may be NULL.
+ */
 int report_print_folded(FILE *to, const char *first, const char *text);

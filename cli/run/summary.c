@@ -1,9 +1,9 @@
 /* What `run` prints at the end. Standard output is the command's, so it goes to standard error. */
+#include "cli/run/summary.h"
 #include "base/log.h"
 #include "cli/agent-options.h"
 #include "cli/report.h"
 #include "cli/run-folder.h"
-#include "cli/run/summary.h"
 #include "cli/table.h"
 
 static json_t *describe_rank(int launch, const struct run_rank *rank)

@@ -61,7 +61,8 @@ static double share_within(int64_t from, int64_t to, int64_t start, int64_t end)
     return to > from ? (double)MAX(MIN(to, end) - MAX(from, start), 0) / (double)(to - from) : 0;
 }
 
-/* Puts the counter's values into slot 0, and the starts of the times that they cover into slot 1. */
+/* Puts the counter's values into slot 0, and the starts of the times that they cover into slot 1.
+ */
 static int load(struct gather *gather, const struct block_cursor *cursor, enum counter counter,
                 enum counter pace, bool level)
 {
@@ -202,8 +203,8 @@ static int take_direction(struct gather *gather, const struct block_cursor *curs
         r = gather_values(gather, cursor, counter, false, 0);
     for (size_t row = gather->first_row; r > 0 && row < gather->end_row; row++) {
         int64_t from = gather_from(gather, row), length = gather->block->realtime[row] - from;
-        bool is_full = speed[row] > 0 && (double)bytes[row] * SEC >=
-                                             full * (double)speed[row] * (double)length;
+        bool is_full = speed[row] > 0 &&
+                       (double)bytes[row] * SEC >= full * (double)speed[row] * (double)length;
 
         if (is_full)
             gather->node->link_speed = (double)speed[row];

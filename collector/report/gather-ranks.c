@@ -38,8 +38,9 @@ static int add_to_rank(struct gather *gather, const struct input_launch *launch,
         if (value < 0)
             continue;
         rank->sampled_to = MAX(rank->sampled_to, to);
-        r = kind->series >= RANK_FIRST_LEVEL ? series_raise(series, launch, from / 2 + to / 2, value)
-                                             : series_spread(series, launch, from, to, value);
+        r = kind->series >= RANK_FIRST_LEVEL
+                ? series_raise(series, launch, from / 2 + to / 2, value)
+                : series_spread(series, launch, from, to, value);
     }
     return r;
 }

@@ -165,9 +165,10 @@ static void set_use(struct tick_use *use, enum counter counter, int64_t value)
 static int load_thread(struct gather *gather, size_t place, size_t *cpus)
 {
     /* Of a thread of others, only the first four are wanted. */
-    static const enum counter counters[] = {
-        COUNTER_TASK_STATE,     COUNTER_TASK_LAST_CPU, COUNTER_TASK_CPU_USR,     COUNTER_TASK_CPU_SYS,
-        COUNTER_TASK_RUNQ_WAIT, COUNTER_TASK_IO_WAIT,  COUNTER_TASK_FAULTS_MAJOR};
+    static const enum counter counters[] = {COUNTER_TASK_STATE,       COUNTER_TASK_LAST_CPU,
+                                            COUNTER_TASK_CPU_USR,     COUNTER_TASK_CPU_SYS,
+                                            COUNTER_TASK_RUNQ_WAIT,   COUNTER_TASK_IO_WAIT,
+                                            COUNTER_TASK_FAULTS_MAJOR};
     const struct gathered_thread *found = &gather->found.items[place];
     size_t count = gather->found.count, rows = gather->end_row - gather->first_row;
     struct tick_use *uses = gather->uses.items + place;

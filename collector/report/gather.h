@@ -39,7 +39,11 @@ struct gather {
     struct map sightings;  /* struct task_sighting, by tid, and by tid and start */
     struct map affinities; /* ranges, by the hash of their text */
     ARRAY(struct task_sighting) tasks;
-    ARRAY(struct gathered_thread { struct tick_thread thread; struct block_cursor cursor; }) found;
+    ARRAY(struct gathered_thread {
+        struct tick_thread thread;
+        struct block_cursor cursor;
+    })
+    found;
     ARRAY(struct tick_thread) threads;
     ARRAY(struct tick_use) uses; /* row by row, as are the next */
     ARRAY(struct tick_cpu) cpus;

@@ -77,10 +77,11 @@ static bool read_span(const struct report_input *input, sqlite3_stmt *row, int f
 
 static int read_ranks(struct making *making, int64_t id, struct input_launch *launch)
 {
-    AUTO_ROWS sqlite3_stmt *rows = db_select(
-        making->db, "SELECT rank, node, pid, name, start, stop FROM ranks WHERE launch = ?1"
-                    " AND rank BETWEEN 0 AND ?2 ORDER BY rank",
-        DB_INT(id), DB_INT(INT32_MAX));
+    AUTO_ROWS sqlite3_stmt *rows =
+        db_select(making->db,
+                  "SELECT rank, node, pid, name, start, stop FROM ranks WHERE launch = ?1"
+                  " AND rank BETWEEN 0 AND ?2 ORDER BY rank",
+                  DB_INT(id), DB_INT(INT32_MAX));
 
     while (making->nodes.count > 0 && db_next(making->db, rows)) {
         const struct gathered_node *node =

@@ -140,6 +140,22 @@ static void charge_reaped(struct jobs *jobs)
     job->running |= process_is_alive(jobs->members.followed);
 }
 
+/*
+ * Tells whoever reaped a process that its time is counted. If its parent has ended too, that may
+ * have been the followed process, which adopts orphans.
+ */
+static void bequeath(struct jobs *jobs, const struct process *process)
+{
+    struct process *parent = processes_parent(jobs->members.processes, process);
+    struct process *adopter = jobs->members.followed;
+
+    if (parent && parent->member)
+        account_inherit(&parent->member->account, &process->member->account);
+    if (adopter && adopter != process && adopter != parent && job_of(process) &&
+        !process_is_alive(parent))
+        account_inherit(&adopter->member->account, &process->member->account);
+}
+
 static void settle_accounts(struct jobs *jobs, const struct sample *sample)
 {
     for (size_t i = 0; i < jobs->members.processes->list.count; i++) {
@@ -153,7 +169,6 @@ static void settle_accounts(struct jobs *jobs, const struct sample *sample)
     /* Children first, and after all reads: a parent's may include a child that was just read. */
     for (size_t i = jobs->members.processes->list.count; i-- > 0;) {
         struct process *process = jobs->members.processes->list.items[i];
-        struct process *parent;
 
         if (!process->member)
             continue;
@@ -162,9 +177,8 @@ static void settle_accounts(struct jobs *jobs, const struct sample *sample)
             charge_reaped(jobs);
         else
             charge(process, sample->tick);
-        parent = process->gone ? processes_parent(jobs->members.processes, process) : NULL;
-        if (parent && parent->member)
-            account_inherit(&parent->member->account, &process->member->account);
+        if (process->gone)
+            bequeath(jobs, process);
     }
 }
 
@@ -190,7 +204,7 @@ static int take_census(const struct jobs *jobs)
             return -ENOMEM;
         entry->ref = job->sighting.ref;
         text_copy(entry->cgroup, sizeof(entry->cgroup),
- job->cgroup[0] ? job->cgroup : job->grant.job_cgroup);
+                  job->cgroup[0] ? job->cgroup : job->grant.job_cgroup);
         entry->grant = job->grant;
     }
     for (size_t i = 0; i < jobs->members.processes->list.count; i++) {

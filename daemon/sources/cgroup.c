@@ -41,7 +41,7 @@ static const struct reading {
 
 struct job_series {
     uint64_t ref;
-    uint64_t listed; /* the latest tick in which the census had it */
+    uint64_t listed;  /* the latest tick in which the census had it */
     int64_t surveyed; /* when the next three were read, which seldom change */
     int64_t quota, cpus, cores;
     struct series {
@@ -159,8 +159,8 @@ static bool sample_job(struct cgroups *cgroups, struct job_series *job,
 static const char *text_of(struct cgroups *cgroups, const char *hierarchy, const char *cgroup,
                            const char *file)
 {
-    return cgroup[0] && procfile_load(cgroups->setup->root, &cgroups->text,
-                                      CGROUP_MOUNTS "%s%s/%s", hierarchy, cgroup, file) == 0
+    return cgroup[0] && procfile_load(cgroups->setup->root, &cgroups->text, CGROUP_MOUNTS "%s%s/%s",
+                                      hierarchy, cgroup, file) == 0
                ? (const char *)cgroups->text.data
                : "";
 }
@@ -264,7 +264,8 @@ static int cgroups_sample(void *state, const struct sample *sample, struct error
         /* A job's cgroup goes before its last process does, so only one never seen is a lack. */
         if (!sample_job(cgroups, job, listed, sample) && listed->cgroup[0] && !job->series[0].read)
             error_set(sample->note, ENOENT,
-                      "a job's cgroup has no counters below /" CGROUP_MOUNTS "; mount the cgroups there, "
+                      "a job's cgroup has no counters below /" CGROUP_MOUNTS
+                      "; mount the cgroups there, "
                       "and let the scheduler use the controllers for CPU and memory");
         sample_grant(cgroups, job, listed, sample);
     }

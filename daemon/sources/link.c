@@ -113,7 +113,8 @@ static void ask_queues(ports *list, struct buf *room)
     ssize_t size;
 
     buf_clear(room);
-    if (fd < 0 || !buf_reserve(room, LINK_ANSWER_SIZE) || send(fd, &request, sizeof(request), 0) < 0)
+    if (fd < 0 || !buf_reserve(room, LINK_ANSWER_SIZE) ||
+        send(fd, &request, sizeof(request), 0) < 0)
         return;
     while ((size = recv(fd, room->data, LINK_ANSWER_SIZE, 0)) > 0) {
         for (const struct nlmsghdr *message = (const void *)room->data;

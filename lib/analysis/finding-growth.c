@@ -103,7 +103,8 @@ static void tell(struct finding *finding, const struct delays *delays, const str
 
     finding->from = MAX(launch->zero + (int64_t)growth.first * launch->step, launch->start);
     buf_printf(&finding->summary, "%s grew steadily by %s a minute, to %s", WHERE(finding),
-               BYTES(growth.rate * MINUTE / SEC), BYTES(chief->rank->series[RANK_RSS][growth.last]));
+               BYTES(growth.rate * MINUTE / SEC),
+               BYTES(chief->rank->series[RANK_RSS][growth.last]));
     finding_add_evidence(finding, "growth_rate", growth.rate, "B/s", "task_rss",
                          "rank %d's resident memory rose by %s a second", chief->rank->rank,
                          BYTES(growth.rate));

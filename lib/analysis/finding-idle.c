@@ -60,7 +60,8 @@ static struct idleness idleness_of(const struct report_input *input, const doubl
         all.given += node->cores_given * node->sampled;
         all.idle += idle_on(node, held[i]);
     }
-    /* A node on which nothing of the job ran is not seen at all; it is taken to be like the rest. */
+    /* A node on which nothing of the job ran is not seen at all; it is taken to be like the rest.
+     */
     if (nodes > 0 && input->nodes_given > (double)input->nodes.count) {
         double cores;
 

@@ -81,16 +81,17 @@ static void tell(struct finding *finding, const struct delays *delays, const str
         mean += work_of(delays, i) / (double)ranks;
     in_turn = own - mean < finding->seconds_lost / 2;
     if (in_turn)
-        buf_printf(&finding->summary, "%s had more work by turns, so that each waited %s on average",
-                   WHERE(finding), SECONDS(finding->seconds_lost));
+        buf_printf(&finding->summary,
+                   "%s had more work by turns, so that each waited %s on average", WHERE(finding),
+                   SECONDS(finding->seconds_lost));
     else
         buf_printf(&finding->summary, "%s had %.0f%% more work than the mean", WHERE(finding),
                    100 * (own / mean - 1));
     finding_tell_waiting(finding, delays, chief);
     finding_add_evidence(finding, "work", own, "s", delays->has_mpi ? "mpi_time" : "task_cpu_usr",
                          "rank %d %s for %s, and the mean is %s", chief->rank->rank,
-                         delays->has_mpi || delays->launch->traced ? "worked outside MPI" : "ran", SECONDS(own),
-                         SECONDS(mean));
+                         delays->has_mpi || delays->launch->traced ? "worked outside MPI" : "ran",
+                         SECONDS(own), SECONDS(mean));
     if (in_turn)
         buf_printf(&finding->advice, "Even out the work between synchronisations, synchronise less "
                                      "often, or overlap the waits with nonblocking calls.");
@@ -113,8 +114,8 @@ void detect_imbalance(struct inquiry *inquiry)
         return;
     by_trace = weigh(delays, uneven_by_trace);
     lost = weigh(delays, uneven_by_samples);
-    traced = by_trace > 2 * lost || (by_trace > lost &&
-                                     !inquiry_weighs(inquiry, lost, THRESHOLD_IMBALANCE_SHARE));
+    traced = by_trace > 2 * lost ||
+             (by_trace > lost && !inquiry_weighs(inquiry, lost, THRESHOLD_IMBALANCE_SHARE));
     if (traced)
         lost = weigh(delays, uneven_by_trace);
     /* Ranks that end together may still have their last samples an interval apart. */

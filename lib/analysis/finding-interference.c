@@ -133,8 +133,7 @@ static void accuse(struct inquiry *inquiry, const struct suspect *suspect, bool 
         return;
     finding->culprit = suspect->worst->who;
     finding_tell_delay(finding, "lost", &chief);
-    buf_printf(&finding->summary, " to %s",
-               alone ? "" : "several tasks, most of all ");
+    buf_printf(&finding->summary, " to %s", alone ? "" : "several tasks, most of all ");
     name_culprit(&finding->summary, &finding->culprit);
     buf_printf(&finding->summary, finding->ranks.count > 1 ? " on their cores" : " on its core");
     finding_tell_waiting(finding, delays, &chief);

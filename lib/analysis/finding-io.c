@@ -50,7 +50,8 @@ void detect_io_bound(struct inquiry *inquiry)
                    "storage ('rankmon tasks %s'), or for small synchronous writes.",
                    node_of_rank(inquiry->input, launch, chief.rank)->name);
     else
-        buf_printf(&finding->advice, "Read and write less often and in larger pieces, avoid fsync "
-                                     "and O_SYNC, or use %s.",
+        buf_printf(&finding->advice,
+                   "Read and write less often and in larger pieces, avoid fsync "
+                   "and O_SYNC, or use %s.",
                    fs > disk ? "the node's own scratch disk" : "faster storage");
 }

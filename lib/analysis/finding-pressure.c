@@ -105,7 +105,8 @@ static void detect_stalls(struct inquiry *inquiry)
     faults = series_sum(chief.rank->series[RANK_FAULTS], launch->steps);
     swapped = series_sum(host->series[HOST_SWAP_IN], launch->steps);
     finding_tell_delay(finding, "lost", &chief);
-    buf_printf(&finding->summary, " to %s for lack of memory", swapped > 0 ? "swapping" : "reclaim and paging");
+    buf_printf(&finding->summary, " to %s for lack of memory",
+               swapped > 0 ? "swapping" : "reclaim and paging");
     finding_tell_waiting(finding, inquiry->delays, &chief);
     finding_add_evidence(finding, "major_faults", faults, NULL, "task_faults_major",
                          "rank %d waited for %.0f pages", chief.rank->rank, faults);

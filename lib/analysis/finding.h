@@ -33,8 +33,8 @@ enum finding_kind {
 
 struct finding {
     enum finding_kind kind;
-    int launch;           /* -1 if it is of the whole job */
-    ARRAY(int32_t) ranks; /* where the cause lies */
+    int launch;                /* -1 if it is of the whole job */
+    ARRAY(int32_t) ranks;      /* where the cause lies */
     ARRAY(const char *) nodes; /* theirs, by names that the input holds */
     int64_t from, to;
     double seconds_lost; /* by which the job took longer: wall time, not a sum over ranks */
@@ -61,7 +61,8 @@ void finding_add_number(struct finding *finding, int32_t rank);
 void finding_add_rank(struct finding *finding, const struct report_input *input,
                       const struct input_launch *launch, const struct input_rank *rank);
 
-/* One measured fact. `value` may be NAN; `unit` may be NULL, and so may the `track` that shows it. */
+/* One measured fact. `value` may be NAN; `unit` may be NULL, and so may the `track` that shows it.
+ */
 void finding_add_evidence(struct finding *finding, const char *name, double value, const char *unit,
                           const char *track, const char *format, ...) PRINTF_LIKE(6, 7);
 

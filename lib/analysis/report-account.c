@@ -113,15 +113,14 @@ static json_t *describe_launch(const struct input_launch *launch, struct summary
     communication = summary->most.of[PART_OUTSIDE] / summary->most.of[PART_WALL];
     if (launch->ranks.count > 0 && set_times(mean, &summary->mean) < 0)
         return NULL;
-    return json_pack("{si so sI so so sb sb so so so sO}", "launch", launch->number, "name",
-                     json_text(launch->name), "size",
-                     (json_int_t)MAX(launch->size, launch->ranks.count), "start",
-                     json_seconds(launch->start), "end",
-                     launch->ended ? json_seconds(launch->end) : json_null(), "traced",
-                     launch->traced, "checked", launch->checked, "load_balance",
-                     json_rounded(balance, SHARE_DIGITS), "communication_efficiency",
-                     json_rounded(communication, SHARE_DIGITS), "parallel_efficiency",
-                     json_rounded(balance * communication, SHARE_DIGITS), "mean", mean);
+    return json_pack(
+        "{si so sI so so sb sb so so so sO}", "launch", launch->number, "name",
+        json_text(launch->name), "size", (json_int_t)MAX(launch->size, launch->ranks.count),
+        "start", json_seconds(launch->start), "end",
+        launch->ended ? json_seconds(launch->end) : json_null(), "traced", launch->traced,
+        "checked", launch->checked, "load_balance", json_rounded(balance, SHARE_DIGITS),
+        "communication_efficiency", json_rounded(communication, SHARE_DIGITS),
+        "parallel_efficiency", json_rounded(balance * communication, SHARE_DIGITS), "mean", mean);
 }
 
 int account_launch(const struct delays *delays, json_t *launches, json_t *ranks)

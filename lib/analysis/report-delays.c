@@ -51,9 +51,8 @@ static void split_blocked(const struct delays *delays, const struct input_rank *
     bool lacks = host_lacks_memory(delays->input, host, step);
     bool faults = series_at(rank->series[RANK_FAULTS], step) > 0;
     double stall = series_at(host->series[HOST_MEMORY_STALL], step);
-    double paging = faults && (lacks || series_at(host->series[HOST_SWAP_IN], step) > 0)
-                        ? split->blocked
-                        : 0;
+    double paging =
+        faults && (lacks || series_at(host->series[HOST_SWAP_IN], step) > 0) ? split->blocked : 0;
 
     if (lacks && (faults || split->blocked > 0))
         paging = MAX(paging, MIN(stall, split->blocked + split->running));
@@ -206,8 +205,8 @@ static void settle(const struct delays *delays, struct step_delays *whole,
 {
     double all = 0;
 
-    whole->lost = delays->has_mpi ? most->outside + whole->slack - most->work - whole->together
-                                  : most->delay;
+    whole->lost =
+        delays->has_mpi ? most->outside + whole->slack - most->work - whole->together : most->delay;
     whole->lost = MAX(MIN(whole->lost, whole->length), 0);
     for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
         all += whole->longest[cause];

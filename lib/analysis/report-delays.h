@@ -32,12 +32,12 @@ struct split {
 };
 
 struct step_delays {
-    double length;   /* the most that any rank has samples for */
-    double lost;     /* to all causes; a detector adds what it explains in another way */
-    double cost;     /* of a second of delay, among the longest of each cause */
+    double length; /* the most that any rank has samples for */
+    double lost;   /* to all causes; a detector adds what it explains in another way */
+    double cost;   /* of a second of delay, among the longest of each cause */
     double longest[CAUSE_COUNT]; /* of any rank, as far as it mattered */
-    double slack;    /* the least time in MPI of any rank */
-    double together; /* that all ranks would have spent in MPI without the delays */
+    double slack;                /* the least time in MPI of any rank */
+    double together;             /* that all ranks would have spent in MPI without the delays */
     double work_most;
     double work_mean;
 };
@@ -56,8 +56,8 @@ int delays_find(const struct report_input *input, const struct input_launch *lau
                 struct delays *delays);
 void delays_free(struct delays *delays);
 
-/* `rank` is a place among the launch's. */
-struct split delays_split(const struct delays *delays, size_t rank, size_t step);
+/* Of the rank at that place among the launch's. */
+struct split delays_split(const struct delays *delays, size_t place, size_t step);
 /* The same, summed over all steps. */
 struct split delays_total(const struct delays *delays, size_t rank);
 
@@ -100,4 +100,5 @@ void finding_tell_waiting(struct finding *finding, const struct delays *delays,
                           const struct chief *chief);
 
 /* Of a launch's host: whether the node, or the job's cgroup, had too little memory in the step. */
-bool host_lacks_memory(const struct report_input *input, const struct input_host *host, size_t step);
+bool host_lacks_memory(const struct report_input *input, const struct input_host *host,
+                       size_t step);

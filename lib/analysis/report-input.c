@@ -40,7 +40,11 @@ struct input_node *input_add_node(struct report_input *input, const char *name)
     if (node)
         *node = (struct input_node){.name = TAKE(copy),
                                     .cpus_given = NAN,
-                                    .cores_given = NAN, .nodes_given = NAN, .throttled = NAN, .link_speed = NAN, .cpus_allowed = NAN,
+                                    .cores_given = NAN,
+                                    .nodes_given = NAN,
+                                    .throttled = NAN,
+                                    .link_speed = NAN,
+                                    .cpus_allowed = NAN,
                                     .cpu_quota = NAN,
                                     .cpu_used = NAN,
                                     .memory_limit = NAN,

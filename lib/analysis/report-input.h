@@ -16,17 +16,17 @@ enum rank_series {
     /* Seconds in the step. */
     RANK_SAMPLED, /* that its samples cover */
     RANK_RUNNING,
-    RANK_WAITING,     /* on a run queue; the next three are the parts of it whose cause is known */
-    RANK_FOR_OTHERS,  /* tasks outside the job */
-    RANK_FOR_OWN,     /* the job's own threads */
-    RANK_FOR_QUOTA,   /* a cgroup's */
-    RANK_STOLEN,      /* by a hypervisor, from its CPU */
-    RANK_IO_WAIT,     /* by delay accounting */
+    RANK_WAITING,      /* on a run queue; the next three are the parts of it whose cause is known */
+    RANK_FOR_OTHERS,   /* tasks outside the job */
+    RANK_FOR_OWN,      /* the job's own threads */
+    RANK_FOR_QUOTA,    /* a cgroup's */
+    RANK_STOLEN,       /* by a hypervisor, from its CPU */
+    RANK_IO_WAIT,      /* by delay accounting */
     RANK_SEEN_BLOCKED, /* of ticks that found it in the state D, */
     RANK_SEEN_ASLEEP,  /* and in any other but R */
-    RANK_CPU,         /* of all its threads and processes */
+    RANK_CPU,          /* of all its threads and processes */
     RANK_MPI,
-    RANK_CAUSED,      /* from a trace: that other ranks waited for this one, summed over them */
+    RANK_CAUSED, /* from a trace: that other ranks waited for this one, summed over them */
 
     /* Sums over the step. */
     RANK_FAULTS, /* major ones */
@@ -95,10 +95,10 @@ struct long_call {
 struct rank_trace {
     int64_t start, end; /* these three are exact, where samples miss a part of an interval */
     double mpi;
-    double cpu;                     /* 0 if unknown */
-    char call[DEVICE_NAME_SIZE];    /* in which the others waited longest for it */
-    char ending[ENDING_TEXT_SIZE];  /* as in "was killed by SIGSEGV"; empty if it was orderly */
-    int signal;                     /* that ended it, or 0 */
+    double cpu;                    /* 0 if unknown */
+    char call[DEVICE_NAME_SIZE];   /* in which the others waited longest for it */
+    char ending[ENDING_TEXT_SIZE]; /* as in "was killed by SIGSEGV"; empty if it was orderly */
+    int signal;                    /* that ended it, or 0 */
 };
 
 struct input_rank {
@@ -139,7 +139,7 @@ struct input_node {
     double gpu_memory_peak;
     double cpu_energy; /* joules, of the whole node */
     double gpu_energy;
-    int64_t oom_at; /* the latest tick with an OOM kill in the job's cgroup; 0 for none */
+    int64_t oom_at;      /* the latest tick with an OOM kill in the job's cgroup; 0 for none */
     int64_t node_oom_at; /* and the latest with one anywhere on the node */
 };
 
@@ -212,9 +212,9 @@ static inline double seconds_between(int64_t from, int64_t to)
     return (double)(to - from) / SEC;
 }
 
-static inline const struct input_node *
-node_of_rank(const struct report_input *input, const struct input_launch *launch,
-             const struct input_rank *rank)
+static inline const struct input_node *node_of_rank(const struct report_input *input,
+                                                    const struct input_launch *launch,
+                                                    const struct input_rank *rank)
 {
     return &input->nodes.items[launch->hosts.items[rank->host].node];
 }

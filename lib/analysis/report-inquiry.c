@@ -1,7 +1,8 @@
 /* What detectors share: adding a finding, its span, and the ranks in which its cause lies. */
 #include "analysis/report-delays.h"
 
-/* A finding's span leaves out steps below this share of its usual loss, and this much at each end. */
+/* A finding's span leaves out steps below this share of its usual loss, and this much at each end.
+ */
 #define SPAN_QUIET 0.2
 #define SPAN_EDGE 0.01
 

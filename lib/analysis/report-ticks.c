@@ -12,7 +12,7 @@
 struct entering {
     const struct node_tick *tick;
     double length;
-    double own_waited; /* on all CPUs */
+    double own_waited;  /* on all CPUs */
     size_t first_other; /* no thread of others comes before it */
 
     /* The sums over the latest set of CPUs, since neighbours often have the same. */

@@ -9,7 +9,7 @@ struct delays;
 struct inquiry {
     const struct report_input *input;
     const struct input_launch *launch;
-    struct delays *delays; /* what held the launch's ranks up; see report-delays.h */
+    struct delays *delays;          /* what held the launch's ranks up; see report-delays.h */
     ARRAY(struct finding) findings; /* so far, of this launch and those before it */
     bool failed;                    /* out of memory */
 };

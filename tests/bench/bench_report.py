@@ -81,8 +81,8 @@ def measure_report(options, folder, ranks):
         found = [(finding["kind"], finding["ranks"]) for finding in report["findings"]]
         if found != [("interference", [17])] or len(report["ranks"]) != ranks or text.count("\n") > 24:
             raise measure.Failure(f"the report is wrong:\n{text}")
-        return (*map(statistics.median, zip(*rounds)), measure.proc_number(collector, "status", "VmHWM") / 1024,
-                peak / 1024)
+        most = measure.proc_number(collector, "status", "VmHWM")
+        return (*map(statistics.median, zip(*rounds)), most / 1024, peak / 1024)
 
 
 def run(options, folder):

@@ -11,7 +11,8 @@ MIB = 2**20
 GIB = 2**30
 # Counters, as in lib/wire/catalogue.h.
 PRESSURE_MEMORY, OOM_KILLS, SWAP_IN, SEGMENTS, RETRANSMITS, ENERGY = 61, 69, 70, 74, 75, 88
-GPU_USE, GPU_POWER, NET_SPEED, THROTTLED, MEMORY, MEMORY_LIMIT, JOB_OOM_KILLS = 92, 94, 100, 161, 162, 163, 164
+GPU_USE, GPU_POWER, NET_SPEED = 92, 94, 100
+THROTTLED, MEMORY, MEMORY_LIMIT, JOB_OOM_KILLS = 161, 162, 163, 164
 QUOTA, CPUS, CORES, GPUS, NODES, MPI_TIME = 165, 166, 167, 168, 169, 170
 JOB_REF = 1
 
@@ -102,7 +103,8 @@ class Host:
 
     def chunk(self, cpus=4):
         for cpu in range(cpus):
-            self.rises(("cpu_idle", CPU, cpu, 0, ""), lambda second: max(1 - sum(self.busy[cpu, second]), 0), 100)
+            self.rises(("cpu_idle", CPU, cpu, 0, ""),
+                       lambda second: max(1 - sum(self.busy[cpu, second]), 0), 100)
         return simulated.chunk(self.columns, records=self.heads() + self.records)
 
 

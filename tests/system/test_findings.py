@@ -25,7 +25,8 @@ def disturbed(agent=True, ended=True, **task):
     """Rank 1 has half of its CPU from second 5 to 15, and rank 0 waits for it."""
     job = Job(ended=ended, uid=task.pop("owner", 0))
     job["n1"].rank(0, 0, mpi=during(5, 15, 0.55, 0.1) if agent else None)
-    job["n2"].rank(1, 2, running=during(5, 15, 0.5, 1), waiting=during(5, 15, 0.5), mpi=0.1 if agent else None)
+    job["n2"].rank(1, 2, running=during(5, 15, 0.5, 1), waiting=during(5, 15, 0.5),
+                   mpi=0.1 if agent else None)
     job["n2"].thread(812, task.pop("name", "backup"), 2, 0.5, span=(5, 15), **task)
     job["n2"].thread(900, "bystander", 3, 1)
     return job
@@ -37,7 +38,8 @@ def test_a_rank_that_lost_its_cpu_is_interference_and_not_imbalance(collector, a
     finding = only(report, "interference", [1], 5)
     assert finding["nodes"] == ["n2"]
     assert (finding["from"] - EPOCH, finding["to"] - EPOCH) == (5, 15)
-    assert finding["culprit"] == {"name": "backup", "pid": 812, "kind": "process", "user": "root", "job": None}
+    assert finding["culprit"] == {
+        "name": "backup", "pid": 812, "kind": "process", "user": "root", "job": None}
     assert finding["summary"].startswith("rank 1 on n2 lost 5.0 s to `backup` (pid 812) on its core")
     assert [note["code"] for note in report["notes"]] == ["no_trace" if agent else "no_agent"]
 
@@ -62,7 +64,8 @@ def test_many_small_culprits_add_up(collector):
     job["n1"].rank(0, 0, running=0.88, waiting=0.12, mpi=None)
     for tid, share in enumerate([0.045, 0.04, 0.035], 50):
         job["n1"].thread(tid, f"agent-{tid}", 0, share)
-    assert "several tasks, most of all `agent-50`" in only(job.report(collector), "interference", [0], 2.4)["summary"]
+    finding = only(job.report(collector), "interference", [0], 2.4)
+    assert "several tasks, most of all `agent-50`" in finding["summary"]
 
 
 def test_ranks_that_wander_are_not_blamed_for_an_intruder(collector):
@@ -178,7 +181,8 @@ def test_cores_and_nodes_that_were_not_used(collector, cores, nodes, lost, advic
     for counter, value in (jobs.CPUS, cores), (jobs.CORES, cores), (jobs.NODES, nodes):
         job["n1"].job_level(counter, value)
     finding = only(job.report(collector), "idle_cores", [], lost)
-    assert evidence(finding)["idle_cpu_time"] == approx(20 * (cores * nodes - 2)) and advice in finding["advice"]
+    assert evidence(finding)["idle_cpu_time"] == approx(20 * (cores * nodes - 2))
+    assert advice in finding["advice"]
 
 
 def test_a_leak_has_the_time_left_to_the_limit(collector):
@@ -219,8 +223,8 @@ def test_a_clean_job_has_no_finding_whatever_goes_on_beside_it(collector):
     job = Job()
     for rank in range(4):
         host = job[f"n{rank // 2}"]
-        host.rank(rank, rank % 2, running=0.99, waiting=0.01, mpi=lambda second: 0.3 + (second + rank) % 3 / 50,
-                  rss=during(0, 3, 10 * MIB, 800 * MIB))
+        host.rank(rank, rank % 2, running=0.99, waiting=0.01, rss=during(0, 3, 10 * MIB, 800 * MIB),
+                  mpi=lambda second: 0.3 + (second + rank) % 3 / 50)
     for host in job.hosts.values():
         host.thread(50, "neighbour", 3, 1)
         host.counts("disk_write", 500 * MIB)

@@ -58,7 +58,8 @@ def test_an_mpi_job_leaves_a_trace_with_tracks_and_a_summary(tmp_path, ring):
         (0, 0, "ring"), (0, 1, "ring")]
     for rank in ranks:
         assert 0 < rank["mpi"] < rank["wall"]
-        assert re.search(rf"^ *{rank['rank']} .* {rank['wall']:.3f} +{rank['mpi']:.3f} ", done.stderr, re.MULTILINE)
+        assert re.search(rf"^ *{rank['rank']} .* {rank['wall']:.3f} +{rank['mpi']:.3f} ",
+                         done.stderr, re.MULTILINE)
     job = rankmon_json("jobs", manifest()["job"], "--run", "out")
     assert [rank["pid"] for rank in job["ranks"]] == [rank["pid"] for rank in ranks]
     assert job["name"] == "ring" and job["end"]
