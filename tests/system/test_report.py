@@ -36,7 +36,8 @@ def test_the_account(collector):
         "parallel_efficiency": 0.6, "cpus": {"given": 2, "allowed": 2, "used": 1.5, "seconds": 30},
         "memory": {"given": GIB, "peak": 400 * MIB},
         "gpus": {"given": 2, "used": 0.5, "memory_peak": None}, "energy": {"cpu": 1000, "gpu": 2000}}
-    assert [report["ranks"][0][key] for key in ("wall", "mpi", *STATES)] == approx([20, 4, 10, 4, 0, 6], abs=1e-4)
+    first = report["ranks"][0]
+    assert [first[key] for key in ("wall", "mpi", *STATES)] == approx([20, 4, 10, 4, 0, 6], abs=1e-4)
     for rank in report["ranks"]:
         assert_adds_up(rank)
 

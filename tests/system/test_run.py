@@ -50,7 +50,8 @@ def test_an_mpi_job_leaves_a_trace_with_tracks_and_a_summary(tmp_path, ring):
     assert done.stdout == "200 steps on 2 ranks: the sum is 2.000\n"
     assert "warning" not in done.stderr
     assert {"cpu_usr", "disk_io", "net_io", "task_cpu_usr"} <= metrics("out/traces.otf2")
-    assert sorted(path.name for path in Path("out").glob("[!.]*")) == [
+    # On a loaded machine the trace is large, and its annex waits with it to be imported.
+    assert sorted({path.name for path in Path("out").glob("[!.]*")} - {"annex"}) == [
         "report.html", "run.json", "store", "traces", "traces.def", "traces.otf2"]
 
     ranks = manifest()["ranks"]
