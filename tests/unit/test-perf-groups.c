@@ -5,6 +5,7 @@
 #include "base/buf.h"
 #include "base/text.h"
 #include "daemon/sources/perf/groups.h"
+#include "daemon/sources/perf/names.h"
 #include "daemon/sources/perf/plan.h"
 #include "tests/unit/unit.h"
 
@@ -74,10 +75,25 @@ static void check_group(const char *group, const char *cpu)
     print_message("%s on %s: %s\n", group, cpu, expected[row].codes);
 }
 
+/* An older libpfm4 lacks the newer CPUs, which then get the generic events. */
+static bool libpfm4_knows(const char *cpu)
+{
+    AUTO_FREE char *word = text_format(" %s ", cpu);
+    struct names names = {0};
+    struct error err;
+    int r;
+
+    setenv("LIBPFM_FORCE_PMU", cpu, 1);
+    r = names_have_pmu(&names, word, &err);
+    names_close(&names);
+    return r > 0;
+}
+
 UNIT_TEST(every_group_encodes_for_every_cpu_that_it_names)
 {
-    size_t checked = 0;
+    size_t named = 0;
 
+    assert_true(libpfm4_knows(SOME_CPU));
     for (size_t i = 0; i < perf_group_count; i++) {
         AUTO_FREE char *cpus = text_format("%s", perf_groups[i].cpus ?: "");
         char *rest;
@@ -85,11 +101,14 @@ UNIT_TEST(every_group_encodes_for_every_cpu_that_it_names)
         for (char *cpu = strtok_r(cpus, " ", &rest); cpu; cpu = strtok_r(NULL, " ", &rest)) {
             if ((text_after(cpu, "arm_") != NULL) != ON_ARM)
                 continue;
-            check_group(perf_groups[i].name, cpu);
-            checked++;
+            if (libpfm4_knows(cpu))
+                check_group(perf_groups[i].name, cpu);
+            else
+                print_message("this libpfm4 does not know %s\n", cpu);
+            named++;
         }
     }
-    assert_int_equal(checked, ON_ARM ? 11 : 21);
+    assert_int_equal(named, ON_ARM ? 11 : 21);
 }
 
 UNIT_TEST(any_other_cpu_gets_the_generic_events)
