@@ -52,7 +52,8 @@ int listing_run(const struct listing *listing, const char *const *route,
     struct error err;
 
     if (client_open(&listing->target, &client, &err) < 0 ||
-        client_get_all(client, route, parameters, list, &answer, &err) < 0)
+        (listing->one_page ? client_get(client, route, parameters, &answer, &err)
+                           : client_get_all(client, route, parameters, list, &answer, &err)) < 0)
         return failure(&err);
     if (client_lack(client) && json_is_array(json_object_get(answer, list)) &&
         json_array_size(json_object_get(answer, list)) == 0)

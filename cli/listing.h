@@ -10,6 +10,7 @@ struct listing {
     struct client_target target;
     bool json;
     bool csv;
+    bool one_page;    /* the caller has set a limit */
     const char *from; /* Unix seconds, once listing_parse() has run */
     const char *to;
     char times[2][TIME_TEXT_SIZE];
@@ -35,6 +36,6 @@ typedef int listing_show(json_t *answer, bool csv, struct error *err);
 /* Prints an answer as the flags say, and gives the exit status. */
 int listing_print(const struct listing *listing, json_t *answer, listing_show *show);
 
-/* The same, after fetching every page of the route's array `list`. */
+/* The same, after fetching the pages of the route's array `list`. */
 int listing_run(const struct listing *listing, const char *const *route,
                 const struct parameter *parameters, const char *list, listing_show *show);

@@ -1,23 +1,21 @@
 /* The routes /jobs and /jobs/{job}. */
+#include "base/timetext.h"
 #include "collector/api/routes.h"
+#include "collector/api/verdicts.h"
 #include "collector/store/totals.h"
 
-#define SELECT_JOBS                                                                                \
-    "SELECT start, id, key, given_id, name, user, uid, stop, account, partition_name, attempt,"    \
-    " alias FROM jobs"
-
-/* The viewer is always ?1 and ?2. */
-#define VISIBLE "(?1 OR uid = ?2)"
-#define VIEWER(request)                                                                            \
-    DB_INT((request)->viewer.admin), DB_INT_IF((request)->viewer.known, (request)->viewer.uid)
+/* What follows the first column, which is a job's place in the order of a list. */
+#define JOB_COLUMNS                                                                                \
+    ", id, key, given_id, name, user, uid, stop, account, partition_name, attempt, alias, start"   \
+    " FROM jobs"
 
 int find_job(struct request *request, const char *name, int64_t *job)
 {
-    *job =
-        db_number(request->db,
-                  "SELECT id FROM jobs WHERE (key = ?3 OR given_id = ?3 OR alias = ?3) AND " VISIBLE
-                  " ORDER BY key = ?3 DESC, start DESC LIMIT 1",
-                  VIEWER(request), DB_TEXT(name));
+    *job = db_number(
+        request->db,
+        "SELECT id FROM jobs WHERE (key = ?3 OR given_id = ?3 OR alias = ?3) AND " SQL_VISIBLE
+        " ORDER BY key = ?3 DESC, start DESC LIMIT 1",
+        VIEWER(request), DB_TEXT(name));
     if (*job == 0)
         return refuse(request, 404, "unknown_job",
                       "there is no job '%.300s' that you may see; 'rankmon jobs' or /api/v1/jobs "
@@ -64,53 +62,141 @@ static json_t *describe_user(const char *stored, uid_t uid)
 
 static json_t *describe_job(struct request *request, sqlite3_stmt *row)
 {
-    return json_pack("{so so so so sI so so so so so sI so}", "key", json_text(row_text(row, 2)),
-                     "id", json_text(row_text(row, 3)), "name", json_text(row_text(row, 4)), "user",
-                     describe_user(row_text(row, 5), (uid_t)row_number(row, 6)), "uid",
-                     (json_int_t)row_number(row, 6), "start", row_seconds(row, 0), "end",
-                     row_seconds(row, 7), "nodes", describe_nodes(request, row_number(row, 1)),
-                     "account", json_text(row_is_null(row, 8) ? NULL : row_text(row, 8)),
-                     "partition", json_text(row_is_null(row, 9) ? NULL : row_text(row, 9)),
-                     "attempt", (json_int_t)row_number(row, 10), "alias",
-                     json_text(row_is_null(row, 11) ? NULL : row_text(row, 11)));
+    json_t *job =
+        json_pack("{so so so so sI so so so so so sI so}", "key", json_text(row_text(row, 2)), "id",
+                  json_text(row_text(row, 3)), "name", json_text(row_text(row, 4)), "user",
+                  describe_user(row_text(row, 5), (uid_t)row_number(row, 6)), "uid",
+                  (json_int_t)row_number(row, 6), "start", row_seconds(row, 12), "end",
+                  row_seconds(row, 7), "nodes", describe_nodes(request, row_number(row, 1)),
+                  "account", json_text(row_is_null(row, 8) ? NULL : row_text(row, 8)), "partition",
+                  json_text(row_is_null(row, 9) ? NULL : row_text(row, 9)), "attempt",
+                  (json_int_t)row_number(row, 10), "alias",
+                  json_text(row_is_null(row, 11) ? NULL : row_text(row, 11)));
+
+    verdict_describe(request, row_number(row, 1), job);
+    return job;
 }
 
 json_t *job_describe(struct request *request, int64_t job)
 {
-    AUTO_ROWS sqlite3_stmt *row = db_select(request->db, SELECT_JOBS " WHERE id = ?1", DB_INT(job));
+    AUTO_ROWS sqlite3_stmt *row =
+        db_select(request->db, "SELECT 0" JOB_COLUMNS " WHERE id = ?1", DB_INT(job));
 
     return db_next(request->db, row) ? describe_job(request, row) : NULL;
 }
 
-static int answer_jobs(struct request *request)
+struct job_filter {
+    int64_t from, to, node;
+    const char *user, *search, *state, *kinds, *sort;
+    struct db_value uid, min_lost, min_waste;
+};
+
+/* `words` has commas between them. */
+static int request_word(struct request *request, const char *name, const char *words,
+                        const char **word)
 {
-    const char *node_name = request_text(request, "node"), *user = request_text(request, "user");
+    const char *text = request_text(request, name);
+
+    for (const char *at = words; text && *at; at += *at == ',') {
+        size_t length = strcspn(at, ",");
+
+        if (strlen(text) == length && strncmp(at, text, length) == 0)
+            *word = text;
+        at += length;
+    }
+    if (text && *word != text)
+        return refuse_parameter(request, "%s: '%.100s' is none of %s", name, text, words);
+    return 0;
+}
+
+/* As microseconds, or SQL's NULL. */
+static int request_least(struct request *request, const char *name, struct db_value *least)
+{
+    const char *text = request_text(request, name);
+    int64_t duration = 0;
+    struct error err;
+
+    if (text && duration_parse(text, &duration, &err) < 0)
+        return refuse_parameter(request, "%s: %s", name, err.text);
+    *least = DB_INT_IF(text, duration / USEC);
+    return 0;
+}
+
+static int read_filter(struct request *request, struct job_filter *filter)
+{
+    const char *node = request_text(request, "node"), *user = request_text(request, "user");
     uid_t uid = 0;
     bool has_uid = user && user_find(user, &uid) == 0;
-    int64_t node = 0, from = INT64_MIN, to = INT64_MAX;
+    int r;
+
+    *filter = (struct job_filter){.from = INT64_MIN,
+                                  .to = INT64_MAX,
+                                  .user = user,
+                                  .search = request_text(request, "search"),
+                                  .sort = "start",
+                                  .uid = DB_INT_IF(has_uid, uid)};
+    r = request_time(request, "from", &filter->from);
+    if (r == 0)
+        r = request_time(request, "to", &filter->to);
+    if (r == 0 && node)
+        r = find_node(request, node, &filter->node);
+    if (r == 0)
+        r = request_word(request, "state", "running,ended", &filter->state);
+    if (r == 0)
+        r = request_word(request, "sort", "start,lost,waste", &filter->sort);
+    if (r == 0)
+        r = request_kinds(request, true, &filter->kinds);
+    if (r == 0)
+        r = request_least(request, "min_lost", &filter->min_lost);
+    if (r == 0)
+        r = request_least(request, "min_waste", &filter->min_waste);
+    if (r == 0 && filter->from > filter->to)
+        r = refuse_parameter(request, "'from' must be before 'to'");
+    return r;
+}
+
+/* clang-format off */
+#define HAS_FINDING "EXISTS (SELECT 1 FROM verdict_findings f WHERE f.job = v.job AND " SQL_FOR_VIEWER
+
+#define LIST_JOBS(place)                                                                           \
+    "SELECT " place JOB_COLUMNS " LEFT JOIN verdicts v ON job = id"                                \
+    " WHERE " SQL_VISIBLE " AND (" place ", id) < (?3, ?4)"                                        \
+    " AND start <= ?6 AND (stop IS NULL OR stop >= ?5)"                                            \
+    " AND (?7 IS NULL OR ?7 = user OR ?9 = uid)"                                                   \
+    " AND (?8 = 0 OR id IN (SELECT job FROM job_nodes WHERE node = ?8))"                           \
+    " AND (?10 IS NULL OR instr(lower(printf('%s\n%s\n%s\n%s\n%s\n%s', key, given_id, alias,"      \
+    " name, user, account)), lower(?10)))"                                                         \
+    " AND (?11 IS NULL OR (?11 = 'running') = (stop IS NULL))"                                     \
+    " AND (?12 IS NULL OR CASE ?12 WHEN 'none' THEN v.job NOTNULL AND NOT " HAS_FINDING ")"        \
+    " ELSE " HAS_FINDING " AND " SQL_KIND_AMONG("?12") ") END)"                                    \
+    " AND (?13 IS NULL OR lost >= ?13) AND (?14 IS NULL OR waste >= ?14)"                          \
+    " ORDER BY 1 DESC, id DESC LIMIT ?15"
+
+#define FILTER(request, page, filter)                                                              \
+    VIEWER(request), DB_INT((page).resumed ? (page).cursor[0] : INT64_MAX),                        \
+    DB_INT((page).cursor[1]), DB_INT((filter).from), DB_INT((filter).to), DB_TEXT((filter).user),  \
+    DB_INT((filter).node), (filter).uid, DB_TEXT((filter).search), DB_TEXT((filter).state),        \
+    DB_TEXT((filter).kinds), (filter).min_lost, (filter).min_waste, DB_INT((page).limit + 1)
+/* clang-format on */
+
+static int answer_jobs(struct request *request)
+{
     AUTO_ROWS sqlite3_stmt *rows = NULL;
+    struct job_filter filter;
     struct page page;
     int r = request_page(request, &page);
 
     if (r == 0)
-        r = request_time(request, "from", &from);
-    if (r == 0)
-        r = request_time(request, "to", &to);
-    if (r == 0 && node_name)
-        r = find_node(request, node_name, &node);
+        r = read_filter(request, &filter);
     if (r < 0)
         return r;
-    if (from > to)
-        return refuse_parameter(request, "'from' must be before 'to'");
-    rows = db_select(
-        request->db,
-        SELECT_JOBS " WHERE " VISIBLE " AND (start, id) < (?3, ?4) AND start <= ?6"
-                    " AND (stop IS NULL OR stop >= ?5)"
-                    " AND (?7 IS NULL OR ?7 = user OR ?9 = uid)"
-                    " AND (?8 = 0 OR id IN (SELECT job FROM job_nodes WHERE node = ?8))"
-                    " ORDER BY start DESC, id DESC",
-        VIEWER(request), DB_INT(page.resumed ? page.cursor[0] : INT64_MAX), DB_INT(page.cursor[1]),
-        DB_INT(from), DB_INT(to), DB_TEXT(user), DB_INT(node), DB_INT_IF(has_uid, uid));
+    /* Only a statement of its own can go by the index of starts. */
+    if (text_equal(filter.sort, "start"))
+        rows = db_select(request->db, LIST_JOBS("start"), FILTER(request, page, filter));
+    else
+        rows = db_select(request->db,
+                         LIST_JOBS("coalesce(CASE ?16 WHEN 'lost' THEN lost ELSE waste END, -1)"),
+                         FILTER(request, page, filter), DB_TEXT(filter.sort));
     return request_list(request, &page, "jobs", rows, describe_job);
 }
 
@@ -174,10 +260,18 @@ static int answer_job(struct request *request)
 
 const struct route jobs_route = {
     .path = "/api/v1/jobs",
-    .summary = "The jobs that the caller may see, newest first",
-    .parameters = PARAMETERS(PARAMETER("node", "Only jobs on this node"),
-                             PARAMETER("user", "Only jobs of this user, by name or number"),
-                             WINDOW_PARAMETERS),
+    .summary = "The jobs that the caller may see, by default newest first",
+    .parameters = PARAMETERS(
+        PARAMETER("node", "Only jobs on this node"),
+        PARAMETER("user", "Only jobs of this user, by name or number"), WINDOW_PARAMETERS,
+        PARAMETER("search",
+                  "Only jobs with this text in their key, id, alias, name, user or account"),
+        PARAMETER("state", "Only jobs that are running, or only those that have ended"),
+        PARAMETER("finding",
+                  "Only jobs with a finding of these kinds, with commas; or any, or none"),
+        PARAMETER("min_lost", "Only jobs that lost so much time or more, as in 10m"),
+        PARAMETER("min_waste", "Only jobs that wasted so much CPU time or more, as in 100h"),
+        PARAMETER("sort", "By start, lost or waste; the greatest comes first")),
     .answer = "{jobs:[{" JOB_MEMBERS "}] next:string?}",
     .list = "jobs",
     .run = answer_jobs,

@@ -37,7 +37,9 @@ int find_job(struct request *request, const char *name, int64_t *job);
 
 #define JOB_MEMBERS                                                                                \
     "key:string id:string name:string user:string uid:integer start:number end:number?"            \
-    " nodes:[string] account:string? partition:string? attempt:integer alias:string?"
+    " nodes:[string] account:string? partition:string? attempt:integer alias:string?"              \
+    " seconds_lost:number? waste:number? finding_kinds:[string]?"                                  \
+    " findings:[{kind:string seconds_lost:number summary:string}]?"
 
 /* Its JOB_MEMBERS; NULL on failure. */
 json_t *job_describe(struct request *request, int64_t job);

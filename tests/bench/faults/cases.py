@@ -20,6 +20,7 @@ class Setup:
     stress: tuple = ()        # stress-ng's CPU, its load in percent, and perhaps a delay and a length
     fio: int = 0              # the depth of its queue
     loss: int = 0             # packets in 10,000 that are dropped between the nodes
+    link: int = 0             # Mbit/s to which the nodes' ports are held
     signal: tuple = ()        # seconds, a signal's name, and the rank that gets it or None for mpirun
 
 
@@ -55,6 +56,10 @@ def cut(percent):
 
 def loss(rate):
     return Fault(f"loss-{rate}", "network", (0, 1), dict(loss=rate))
+
+
+def narrow(rate):
+    return Fault(f"link-{rate}", "network", (0, 1), dict(link=rate))
 
 
 def fio(depth):
@@ -98,4 +103,5 @@ JOBS = {
     "table": (Setup(words=("rank=1", "table=65536"), cgroup=("memory", 512 * MIB)),
               [squeeze(90), squeeze(70)]),
     "two-nodes": (Setup("lammps", nodes=2), [loss(150), loss(400), stress(1, 80)]),
+    "far-solver": (Setup(nodes=2), [loss(100), narrow(60), narrow(30)]),
 }

@@ -138,6 +138,13 @@ class Stage(contextlib.ExitStack):
             self.cluster[name].network(*nft, "-f", "-", input=LOSS.format(rate))
             stack.callback(self.cluster[name].network, *nft, "delete", "table", "inet", "loss")
 
+    def narrow_link(self, stack, rate):
+        for name in "n1", "n2":
+            tc, port = [measure.peer("tc", "iproute2"), "qdisc"], ["dev", "hsn0", "root"]
+            self.cluster[name].network(*tc, "add", *port, "tbf", "rate", f"{rate}mbit", "burst", "8k",
+                                       "latency", "100ms")
+            stack.callback(self.cluster[name].network, *tc, "del", *port)
+
     @staticmethod
     def send_signal(run, seconds, name, rank):
         time.sleep(seconds)
@@ -163,6 +170,8 @@ class Stage(contextlib.ExitStack):
                 self.crowd_disk(stack, setup.fio)
             if setup.loss:
                 self.drop_packets(stack, setup.loss)
+            if setup.link:
+                self.narrow_link(stack, setup.link)
             run = self.start(stack, prefix + self.on("n1", measure.installed("rankmon"), "run", "-o", "out",
                                                      "--name", setup.program, *setup.flags, "--", "sh", "job"))
             if setup.signal:
