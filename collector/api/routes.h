@@ -28,7 +28,7 @@ int route_neighbours(struct request *request);
         PARAMETER("by", "The labels that reduce keeps, with commas")
 
 /* Whether a node counts as up. ?1 is the time now, and ?2 is NODE_SILENCE. */
-#define SQL_NODE_UP "(connected AND coalesce(last_seen + 3 * interval + ?2 >= ?1, 1))"
+#define SQL_NODE_UP "(connected AND coalesce(last_seen + 3 * interval + lag + ?2 >= ?1, 1))"
 
 /* Each gives the row, or refuses the request. */
 int find_node(struct request *request, const char *name, int64_t *node);
