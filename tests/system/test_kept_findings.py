@@ -7,7 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from api_rig import OTHER, OWNER, bearer, make_token, reload, send, write_config
+from api_rig import OTHER, OWNER, add_secret_job, add_secret_trace, bearer, make_token, reload, send, write_config
+from frames import CPU
 from simulated import EPOCH, Node, chunk, job, launch, of_rank, of_thread, rank, rising, task
 from support import assert_refused, rankmon, rankmon_json, wait_for
 
@@ -31,7 +32,8 @@ def story(name, start, taken=0, ranks=1, uid=OWNER, intruder="backup", leak=0, e
             return [value] * (last - first + 1)
 
         end = start + LENGTH if ends and last == LENGTH else None
-        columns = {of_thread("usr", 900): share(taken), of_thread("last_cpu", 900): level(0)}
+        columns = {of_thread("usr", 900): share(taken), of_thread("last_cpu", 900): level(0),
+                   of_thread("state", 900): level(ord("R"))}
         sightings = [job(ref, name, start, end, uid=uid, account="Climate" if leak else ""),
                      launch(ref + 1, ref, start, end, size=ranks)]
         for number in range(ranks):
@@ -40,6 +42,8 @@ def story(name, start, taken=0, ranks=1, uid=OWNER, intruder="backup", leak=0, e
                 columns[of_rank(counter, ref + 1, number)] = share(part)
                 columns[of_thread(counter, 100 + number)] = share(part)
             columns[of_thread("last_cpu", 100 + number)] = level(number)
+            columns["cpu_idle", CPU, number, 0, ""] = share(0)
+            columns[of_thread("state", 100 + number)] = level(ord("R"))
             columns[of_rank("rss", ref + 1, number)] = [(100 + leak * t) << 20 for t in range(first, last + 1)]
             sightings += [rank(ref + 1, number, start, end),
                           task(100 + number, "solver", ref, ref + 1, number, uid=uid, role=1,
@@ -143,7 +147,7 @@ def test_slow_nodes_and_who_sees_what(week):
 def test_bad_filters_are_refused(collector):
     for command, flag, value, words in [
             ("jobs", "--finding", "slow", "memory_growth"), ("jobs", "--finding", "any,hang", "'any'"),
-            ("jobs", "--finding", "", "not a kind"), ("jobs", "--sort", "lost,waste", "start,lost,waste"),
+            ("jobs", "--finding", "hang,", "not a kind"), ("jobs", "--sort", "lost,waste", "start,lost,waste"),
             ("jobs", "--state", "run", "running,ended"), ("jobs", "--min-lost", "5", "unit"),
             ("jobs", "--limit", "0", "from 1"), ("slow-nodes", "--finding", "none", "not a kind"),
             ("slow-nodes", "--min-jobs", "0", "from 1")]:
@@ -195,3 +199,15 @@ def test_a_deleted_job_is_not_named_in_the_findings_of_another(collector):
     await_judged(collector)
     assert "secret" not in str(collector.get("jobs/7"))
     assert collector.get("jobs/7")["seconds_lost"] == 5
+
+
+def test_an_import_has_its_job_judged_again(collector):
+    def turns():
+        return dict(rows(collector, "sqlite_sequence"))["verdicts_due"]
+
+    add_secret_job(collector)
+    await_judged(collector)
+    before = turns()
+    add_secret_trace(collector)
+    assert turns() > before
+    await_judged(collector)

@@ -101,7 +101,7 @@ JOBS = {
         Fault("one-thread", "idle_cores", (0,), dict(threads=1))]),
     "writer": (Setup(words=("rank=1", "checkpoint=256")), [fio(1), fio(2), fio(4)]),
     "table": (Setup(words=("rank=1", "table=65536"), cgroup=("memory", 512 * MIB)),
-              [squeeze(90), squeeze(70)]),
+              [squeeze(90), squeeze(78), squeeze(70)]),
     "two-nodes": (Setup("lammps", nodes=2), [loss(150), loss(400), stress(1, 80)]),
     "far-solver": (Setup(nodes=2), [loss(100), narrow(60), narrow(30)]),
 }

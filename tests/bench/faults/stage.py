@@ -172,8 +172,11 @@ class Stage(contextlib.ExitStack):
                 self.drop_packets(stack, setup.loss)
             if setup.link:
                 self.narrow_link(stack, setup.link)
-            run = self.start(stack, prefix + self.on("n1", measure.installed("rankmon"), "run", "-o", "out",
-                                                     "--name", setup.program, *setup.flags, "--", "sh", "job"))
+            # Slurm says so too, and a cpuset of all the node's CPUs does not tell.
+            given = [f"SLURM_CPUS_ON_NODE={len(setup.cgroup[1])}"] if "cpuset" in setup.cgroup else []
+            run = self.start(stack, prefix + self.on(
+                "n1", *given, measure.installed("rankmon"), "run", "-o", "out", "--name", setup.program,
+                *setup.flags, "--", "sh", "job"))
             if setup.signal:
                 self.send_signal(run, *setup.signal)
             run.popen.wait(PATIENCE)
