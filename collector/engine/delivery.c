@@ -14,7 +14,7 @@ static int post(struct delivery *delivery, struct writing *writing, struct error
 {
     int r = writing_post(writing, &delivery->endpoint, err);
 
-    delivery->disturbed |= r == -EAGAIN || delivery->endpoint.reconnected;
+    delivery->disturbances += r == -EAGAIN || delivery->endpoint.reconnected;
     return r;
 }
 

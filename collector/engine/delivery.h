@@ -12,8 +12,8 @@ struct delivery {
     struct endpoint endpoint;
     struct writing writing; /* the caller fills it */
 
-    int64_t succeeded; /* the wall-clock time of the latest success */
-    bool disturbed;    /* the receiver failed or may have restarted; the caller clears it */
+    int64_t succeeded;    /* the wall-clock time of the latest success */
+    int64_t disturbances; /* how often the receiver failed or may have restarted */
     int64_t pause;
 };
 

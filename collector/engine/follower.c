@@ -1,19 +1,21 @@
 /* Lists the journal's new messages, and has them replayed in order. */
 #include "collector/engine/follower.h"
 
-/* Gives 1 if the message is not all there yet. */
+/* Gives 1 if the engine does not show all of the message yet, or not the one before it. */
 static int follow_message(struct follower *follower, struct message_name name, struct error *err)
 {
+    int64_t read = db_number(follower->db, "SELECT stamp FROM journals WHERE collector = ?1",
+                             DB_INT(name.collector));
+    int64_t doubted = (clock_now(CLOCK_REALTIME) - ENGINE_DOUBT) / MSEC;
     struct message *message = &follower->message;
-    int r;
+    int r = db_commit(follower->db, err);
 
-    if (name.stamp <= db_number(follower->db, "SELECT stamp FROM journals WHERE collector = ?1",
-                                DB_INT(name.collector)))
-        return 0;
-    r = db_commit(follower->db, err);
-    if (r == 0)
-        r = journal_read(&follower->endpoint, name, &message->entries, err);
-    if (r == -EBADMSG && name.stamp > (clock_now(CLOCK_REALTIME) - ENGINE_DOUBT) / MSEC)
+    if (r < 0 || name.stamp <= read)
+        return r;
+    if (name.previous > MAX(read, doubted))
+        return 1;
+    r = journal_read(&follower->endpoint, name, &message->entries, err);
+    if (r == -EBADMSG && name.stamp > doubted)
         return 1;
     /* The engine was killed in the midst of it, and its writer then tells all of it again. */
     if (r == -EBADMSG)

@@ -59,7 +59,8 @@ void journal_write(struct writing *writing, struct message_name *name, const str
         writing_end(writing);
     }
     begin_series(writing, SERIES_HEAD, name->collector);
-    writing_sample(writing, name->stamp, (double)bytes.size);
+    writing_sample(writing, name->stamp,
+                   (double)(name->previous ? name->stamp - name->previous : 0));
     writing_end(writing);
 }
 
@@ -69,11 +70,13 @@ static int take_names(const struct export_line *line, void *data)
     int64_t collector = (int64_t)export_number(line, "collector");
 
     for (size_t i = 0; i < line->samples.count; i++) {
+        const struct stamped *head = &line->samples.items[i];
         struct message_name *name = array_add(names);
 
         if (!name)
             return -ENOMEM;
-        *name = (struct message_name){line->samples.items[i].stamp, collector};
+        *name = (struct message_name){head->stamp, collector,
+                                      head->value > 0 ? head->stamp - head->value : 0};
     }
     return 0;
 }

@@ -10,6 +10,7 @@
 struct message_name {
     int64_t stamp;
     int64_t collector;
+    int64_t previous; /* the stamp of its collector's message before it, or 0 */
 };
 
 typedef ARRAY(struct message_name) message_names;

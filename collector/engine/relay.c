@@ -43,7 +43,7 @@ static int record_batch(struct store *store, const void *data, struct error *err
         if (sent->done)
             db_run(db, "UPDATE parcels SET done = 1 WHERE id = ?1", DB_INT(sent->id));
     }
-    if (target == TARGET_ENGINE && delivery->disturbed)
+    if (target == TARGET_ENGINE && delivery->disturbances > batch->relay->disturbances)
         db_run(db,
                "UPDATE parcels SET next_frame = first_frame, sent_rows = 0, sent = NULL, done = 0,"
                " repeats = repeats + 1 WHERE target = ?1 AND sent NOTNULL AND repeats < ?2",
@@ -63,7 +63,7 @@ static int record(const struct batch *batch)
         if (!worker_pause(&relay->worker, relay->period))
             return -ECANCELED;
     }
-    relay->delivery.disturbed = false;
+    relay->disturbances = relay->delivery.disturbances;
     return 0;
 }
 

@@ -54,6 +54,7 @@ struct relay {
     struct db *db;
     struct walker walker;
     void *state;
+    int64_t disturbances; /* of the delivery, that have been made up for */
     int64_t times[CHUNK_TICKS_MAX + 1];
 };
 

@@ -10,6 +10,7 @@
 struct shipper {
     struct buf entries; /* of the batch */
     struct message_name latest;
+    int64_t disturbances; /* as of that message */
     struct buf text;
     int64_t stamps[CHUNK_TICKS_MAX + 1];
     int64_t values[CHUNK_TICKS_MAX + 1];
@@ -250,7 +251,8 @@ static int pack(struct relay *relay, const struct parcel *parcel)
     return shipper->entries.size >= JOURNAL_BATCH_SIZE;
 }
 
-/* Each try has a new stamp, since readers do not look far back. */
+/* Each try has a new stamp, since readers do not look far back. They wait for the message
+ * before, unless the engine may have lost that. */
 static int send_entries(struct relay *relay)
 {
     struct shipper *shipper = relay->state;
@@ -258,6 +260,9 @@ static int send_entries(struct relay *relay)
 
     shipper->latest.collector = relay->identity;
     while (r == -EAGAIN) {
+        shipper->latest.previous =
+            shipper->disturbances == relay->delivery.disturbances ? shipper->latest.stamp : 0;
+        shipper->disturbances = relay->delivery.disturbances;
         writing_clear(&relay->delivery.writing);
         journal_write(&relay->delivery.writing, &shipper->latest, &shipper->entries);
         r = delivery_try(&relay->delivery);

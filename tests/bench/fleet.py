@@ -17,7 +17,7 @@ PROGRESS_PERIOD = 15
 
 
 @contextlib.contextmanager
-def collector(folder, nodes, prefix=()):
+def collector(folder, nodes, prefix=(), flags=()):
     """Gives its process, its ports for samples and for HTTP, and its folders."""
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     if most < nodes + 2000:
@@ -28,7 +28,7 @@ def collector(folder, nodes, prefix=()):
     subprocess.run([measure.installed("rankmon"), "key", "--keys", keys, f"n[00001-{nodes:05}]"],
                    check=True, capture_output=True)
     with measure.running([*prefix, measure.installed("rankmon-collector"), "--data", data, "--keys", keys,
-                          "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"], log) as process:
+                          "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", *flags], log) as process:
         ports = measure.await_true(
             lambda: re.search(r"(?s)samples on \S*127.0.0.1:(\d+).*at http://\S+:(\d+)", log.read_text()),
             "rankmon-collector does not start")

@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import re
 import signal
 import socket
 import sqlite3
+import time
 import urllib.parse
 import urllib.request
 
@@ -58,6 +60,19 @@ class Engine(Service):
         return ["victoria-metrics", f"-httpListenAddr={self.address}", "-retentionPeriod=100y",
                 f"-storageDataPath={self.folder / 'victoria'}", "-memory.allowedBytes=256MB"]
 
+    def gauge(self, name):
+        return sum(map(float, re.findall(rf"^{name}\S* (\S+)$", self.read("/metrics"), re.M)))
+
+    def await_shown(self):
+        """Waits until it shows all that it has taken, which can take it two seconds."""
+        added = "vm_rows_added_to_storage_total"
+        # Its gauges are up to a second old, and one that has moved is new.
+        before = self.gauge(added)
+        OPENER.open(f"{self.url}/api/v1/import/prometheus", b"marker 1\n", PATIENCE).close()
+        taken = wait_for(lambda: (now := self.gauge(added)) > before and now, "the engine's gauges")
+        wait_for(lambda: self.gauge('vm_rows{type="storage') >= taken, "the engine to show its rows")
+        self.read("/internal/force_flush")
+
     def export(self, selector):
         lines = self.read("/api/v1/export", **{"match[]": selector, "start": 1})
         return [json.loads(line) for line in lines.splitlines()]
@@ -89,9 +104,9 @@ class Member(Collector):
         """Waits until it can answer for all that it and those others have acknowledged."""
         for writer in (self, *writers):
             wait_for(writer.has_sent_all, "the outbox to be sent")
-        self.engine.read("/internal/force_flush")
+        self.engine.await_shown()
         latest = {int(line["metric"]["collector"]): max(line["timestamps"])
-                  for line in self.engine.export(f'rankmon_raw_message{{fresh!="{free_port()}"}}')}
+                  for line in self.engine.export(f'rankmon_raw_message{{fresh!="{time.time_ns()}"}}')}
 
         def has_read_all():
             read = dict(ask_store(self.data, "SELECT * FROM journals"))
@@ -103,16 +118,20 @@ class Member(Collector):
 class PatientMember(Member):
     """It answers only once it has all that was sent to it, as the embedded store does."""
 
+    frames = 0
+
     def ask(self, *arguments, **parameters):
-        self.catch_up()
+        frames = super().ask("health")[1]["frames"]
+        if frames != self.frames:
+            self.catch_up().frames = frames
         return super().ask(*arguments, **parameters)
 
 
-def member(engine, folder, socket_path, kind=Member, **keys):
+def member(service, folder, socket_path, kind=Member, **keys):
     """By default it waits for nothing, so its answers are whole only after catch_up()."""
     started = configured(folder, socket_path, kind,
-                         **{"engine": engine.url, "write_period": "50ms", "engine_delay": "1ms", **keys})
-    started.engine = engine
+                         **{"engine": service.url, "write_period": "50ms", "engine_delay": "1ms", **keys})
+    started.engine = service
     return started
 
 
@@ -124,7 +143,7 @@ def engine(tmp_path):
     service.kill()
 
 
-@pytest.fixture(params=["embedded", "engine"])
+@pytest.fixture(params=["embedded", pytest.param("engine", marks=pytest.mark.slow)])
 def collector_on_each_store(request, start_collector, background, tmp_path, open_folder):
     if request.param == "embedded":
         return start_collector()

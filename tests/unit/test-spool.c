@@ -107,6 +107,27 @@ UNIT_TEST(what_is_not_acknowledged_is_sent_again)
     assert_false(spool_repeat(spool, 2));
 }
 
+UNIT_TEST(what_a_lost_collector_had_not_passed_on_is_sent_again)
+{
+    AUTO(spool_free_p) struct spool *spool = open_spool(-1, &this_boot, 0);
+
+    spool_keep_since(spool, 0);
+    add_chunk(spool, 1, 1);
+    add_chunk(spool, 2, 2);
+    add(spool, 3, 0, false);
+    assert_sends(spool, "1.0 2.0 2.1 3.0 ");
+    spool_acknowledge(spool, (struct frame_id){1, 0}, SEC);
+    spool_acknowledge(spool, (struct frame_id){3, 0}, 3 * SEC);
+    spool_keep_since(spool, 2 * SEC);
+    assert_true(spool_is_empty(spool));
+
+    spool_recall(spool);
+    assert_sends(spool, "3.0 new2.0 new2.1 ");
+    spool_acknowledge(spool, (struct frame_id){2, 1}, 4 * SEC);
+    spool_recall(spool);
+    assert_sends(spool, "");
+}
+
 UNIT_TEST(backfill_gives_way_to_live_frames_and_to_slow_acks)
 {
     AUTO(spool_free_p) struct spool *spool = open_spool(-1, &this_boot, 0);
@@ -273,6 +294,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_is_not_acknowledged_is_sent_again),
+        cmocka_unit_test(what_a_lost_collector_had_not_passed_on_is_sent_again),
         cmocka_unit_test(backfill_gives_way_to_live_frames_and_to_slow_acks),
         RIG_TEST(a_full_spool_drops_its_oldest_chunks_whole),
         RIG_TEST(files_give_what_is_whole_in_them),
