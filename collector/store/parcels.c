@@ -46,7 +46,8 @@ bool note_read(struct reader *in, struct note *note)
 
 void parcels_adopt(struct store *store)
 {
-    db_run(store->writer, "DELETE FROM parcels WHERE NOT ?1 & 1 << target", DB_INT(store->targets));
+    db_run(store->writer, "DELETE FROM parcels WHERE NOT (?1 & (1 << target))",
+           DB_INT(store->targets));
     db_commit(store->writer, NULL);
 }
 

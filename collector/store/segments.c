@@ -101,12 +101,13 @@ static bool make_room(struct segments *segments, enum segment_kind kind, int64_t
     struct db *db = segments->db;
 
     if (!appender->id)
-        take_up(segments,
-                db_number(db,
-                          "SELECT iif(retired, 0, id) FROM segments WHERE kind = ?1"
-                          " ORDER BY id DESC LIMIT 1",
-                          DB_INT(kind)),
-                appender);
+        take_up(
+            segments,
+            db_number(db,
+                      "SELECT CASE WHEN retired THEN 0 ELSE id END FROM segments WHERE kind = ?1"
+                      " ORDER BY id DESC LIMIT 1",
+                      DB_INT(kind)),
+            appender);
     if (has_room(segments, kind, now))
         return true;
     make_durable(segments, appender);
