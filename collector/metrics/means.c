@@ -65,8 +65,9 @@ static int query_nodes(struct scrape *scrape, struct family *families)
 {
     struct query *query = &scrape->query;
     struct db *db = scrape->request->db;
-    AUTO_ROWS sqlite3_stmt *rows = db_select(db, "SELECT id, name FROM nodes WHERE last_seen > ?1",
-                                             DB_INT(query->window.from));
+    AUTO_ROWS sqlite3_stmt *rows =
+        db_select(db, "SELECT id, name FROM nodes WHERE last_seen > ?1 AND collector = ?2",
+                  DB_INT(query->window.from), DB_INT(scrape->request->store->identity));
     int r = array_reserve(&query->nodes, METRICS_NODES_AT_ONCE);
 
     for (bool more = true; r == 0 && more;) {

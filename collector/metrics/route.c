@@ -72,7 +72,8 @@ static int choose_step(struct scrape *scrape)
     const char *text = request_text(request, "step");
     int64_t interval = db_number(request->db, "SELECT max(interval) FROM nodes WHERE " SQL_NODE_UP,
                                  DB_INT(request->now), DB_INT(NODE_SILENCE));
-    int64_t to = request_default_window(request, request->now - METRICS_DELAY - interval, 0).to;
+    int64_t delay = METRICS_DELAY + interval + request->status->lag;
+    int64_t to = request_default_window(request, request->now - delay, 0).to;
 
     scrape->step = METRICS_STEP_DEFAULT;
     if (text && duration_parse(text, &scrape->step, &request->error) < 0)

@@ -26,6 +26,7 @@ void scrape_nodes(struct scrape *scrape);
 /* Chooses the jobs, too. Gives 0 or -ENOMEM. */
 int scrape_jobs(struct scrape *scrape);
 
-/* means.c: the tracks. Gives 0, or what plan_make() does. */
+/* means.c: the tracks of the nodes that send to this collector. Gives 0, or what plan_make() does.
+ */
 
 int scrape_means(struct scrape *scrape);

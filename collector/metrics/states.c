@@ -120,9 +120,11 @@ static int64_t count_ranks(struct scrape *scrape, int64_t job)
 {
     return db_number(scrape->request->db,
                      "SELECT count(*) FROM launches l JOIN ranks r ON r.launch = l.id"
-                     " WHERE l.job = ?1 AND " SQL_LAUNCH_COUNTS
+                     " JOIN nodes n ON n.id = r.node WHERE l.job = ?1 AND n.collector = ?4 "
+                     "AND " SQL_LAUNCH_COUNTS
                      " AND r.start < ?3 AND (r.stop IS NULL OR r.stop > ?2)",
-                     DB_INT(job), DB_INT(scrape->end - scrape->step), DB_INT(scrape->end));
+                     DB_INT(job), DB_INT(scrape->end - scrape->step), DB_INT(scrape->end),
+                     DB_INT(scrape->request->store->identity));
 }
 
 /* The viewer's jobs that ran in the step. */

@@ -30,14 +30,14 @@ groups:
           summary: "{{ $labels.node }} has stopped reporting; check rankmond there"
 
       - alert: RankmonSourceFailing
-        expr: rankmon_node_sources_failing > 0
+        expr: max by (node) (rankmon_node_sources_failing) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "A source fails on {{ $labels.node }}; run rankmon doctor"
 
       - alert: RankmonClockOff
-        expr: abs(rankmon_node_clock_offset_seconds) - rankmon_node_clock_error_seconds > 0.5
+        expr: max by (node) (abs(rankmon_node_clock_offset_seconds) - rankmon_node_clock_error_seconds) > 0.5
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -50,7 +50,9 @@ groups:
           summary: "The kernel killed a process on {{ $labels.node }} for lack of memory"
 
       - alert: RankmonJobWaitsForCPUs
-        expr: rankmon_job_task_runq_wait_ratio / (rankmon_job_ranks > 0) > 0.2
+        expr: >-
+          sum by (job_id, job_key) (rankmon_job_task_runq_wait_ratio)
+          / (sum by (job_id, job_key) (rankmon_job_ranks) > 0) > 0.2
         for: 15m
         labels: {severity: info}
         annotations:

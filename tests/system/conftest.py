@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from browser import chromium, open_page, page  # noqa: F401 (fixtures)
+from engine_rig import collector_on_each_store, engine  # noqa: F401 (fixtures)
 from support import NODE_SOURCES, PROGRAMS, RANKMOND, Collector, Process, need, run
 
 for name in [name for name in os.environ if name.startswith("RANKMON_")]:

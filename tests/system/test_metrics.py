@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from api_rig import OTHER, OWNER, PROXIED, bearer, make_token, send
+from engine_rig import member
 from simulated import EPOCH, Node, chunk, job, launch, of_node, of_rank, rank, rising
 from support import BIN, fetch, free_port, need, run, wait_for
 
@@ -61,6 +62,18 @@ def test_a_job_on_many_nodes_has_one_series_a_track(collector):
     assert values(text, "rankmon_job_task_cpu_usr_ratio") == {"7": pytest.approx(35)}
     assert values(text, "rankmon_job_ranks") == {"7": 70}
     assert len(values(text, "rankmon_node_load1")) == text.count("\nrankmon_job_node_info{") == 70
+
+
+def test_collectors_of_one_engine_each_give_their_own_nodes(engine, background, tmp_path, open_folder):
+    both = [background(member(engine, tmp_path / name, open_folder / name)) for name in "ab"]
+    for number, collector in enumerate(both):
+        add_job_node(collector, f"n{number}", 1, "7", number)
+    for number, collector in enumerate(both):
+        text = scrape(collector.catch_up(*both), step="10s", to=EPOCH + 20)
+        assert values(text, "rankmon_node_load1") == {f"n{number}": pytest.approx(3)}
+        assert values(text, "rankmon_job_task_cpu_usr_ratio") == {"7": pytest.approx(0.5)}
+        assert values(text, "rankmon_job_ranks") == {"7": 1}
+        assert values(text, "rankmon_node_up").keys() == {"n0", "n1"}
 
 
 def test_past_the_limit_the_smallest_jobs_are_left_out_and_counted(collector):
