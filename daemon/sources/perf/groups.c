@@ -38,7 +38,8 @@ const struct group perf_groups[] = {
     {"cache", SKYLAKE ICE_LAKE_ON, {
         {"l1d-fills", "L1D:REPLACEMENT", 1, 0},
         {"l2-fills", "L2_LINES_IN:ALL", 1, 0},
-        {"llc-misses", "LONGEST_LAT_CACHE:MISS", 1, 0}}},
+        /* MISS, by number: the Ice Lake table of libpfm4 4.11 gives that name a wrong one. */
+        {"llc-misses", "LONGEST_LAT_CACHE:0x41", 1, 0}}},
     {"cache", ZEN_2 ZEN_3 ZEN_4, {
         {"l2-requests", ZEN_L2_MISSES ":LS_RD_BLK_X:LS_RD_BLK_L_HIT_S:LS_RD_BLK_L_HIT_X"
                                       ":LS_RD_BLK_C_S", 1, 0},
@@ -51,18 +52,15 @@ const struct group perf_groups[] = {
         {"cache-references", "cache-references", 1, 0},
         {"cache-misses", "cache-misses", 1, 0}}},
 
-    /* Intel counts instructions, a fused multiply-add twice, so the weight is the elements. */
-    {"flops", SKYLAKE, {
-        {"flops", FP "SCALAR_DOUBLE:SCALAR_SINGLE", 1, 0},
+    /*
+     * Intel counts instructions, a fused multiply-add twice, so the weight is the elements. Masks
+     * that join two widths go by number, as their names differ by CPU and by version of libpfm4.
+     */
+    {"flops", SKYLAKE ICE_LAKE_ON, {
+        {"flops", FP "0x03", 1, 0},
         {"flops", FP "128B_PACKED_DOUBLE", 2, 0},
-        {"flops", FP "128B_PACKED_SINGLE:256B_PACKED_DOUBLE", 4, 0},
-        {"flops", FP "256B_PACKED_SINGLE:512B_PACKED_DOUBLE", 8, 1},
-        {"flops", FP "512B_PACKED_SINGLE", 16, 1}}},
-    {"flops", ICE_LAKE_ON, {
-        {"flops", FP "SCALAR", 1, 0},
-        {"flops", FP "128B_PACKED_DOUBLE", 2, 0},
-        {"flops", FP "4_FLOPS", 4, 0},
-        {"flops", FP "8_FLOPS", 8, 1},
+        {"flops", FP "0x18", 4, 0},
+        {"flops", FP "0x60", 8, 1},
         {"flops", FP "512B_PACKED_SINGLE", 16, 1}}},
     {"flops", ZEN_2 ZEN_3 ZEN_4, {
         {"flops", "RETIRED_SSE_AVX_FLOPS:ANY", 1, 0}}},
