@@ -89,6 +89,7 @@ static int run_report(struct wishes *wishes, const char *operand, struct error *
     AUTO(client_close_p) struct client *client = NULL;
     AUTO_JSON json_t *manifest = NULL;
     AUTO_JSON json_t *report = NULL;
+    AUTO_FREE char *thresholds = NULL;
     int r = settle_operand(wishes, operand, &manifest, err);
 
     if (r == 0 && wishes->html && listing->target.run)
@@ -98,9 +99,14 @@ static int run_report(struct wishes *wishes, const char *operand, struct error *
     if (r == 0 && wishes->html)
         return html_report_write(client, wishes->job, NULL,
                                  text_equal(wishes->html, "-") ? NULL : wishes->html, err);
+    /* What the run was given holds for its folder. */
+    thresholds = text_format("%s%s%s", json_text_at(manifest, "thresholds"),
+                             json_text_at(manifest, "thresholds")[0] ? "," : "",
+                             wishes->thresholds ? wishes->thresholds : "");
     if (r == 0)
-        r = report_fetch(client, wishes->job, listing->target.run, wishes->thresholds, &report,
-                         err);
+        r = thresholds
+                ? report_fetch(client, wishes->job, listing->target.run, thresholds, &report, err)
+                : error_memory(err);
     if (r == -ENOENT && client && client_lack(client))
         return error_set(err, r, "%s; and %s", err->text, client_lack(client));
     if (r < 0)

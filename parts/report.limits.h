@@ -16,6 +16,9 @@
 #define REPORT_TICKS_MAX 200000000 /* of all ranks together; about what HTTP_LARGE_TIME allows */
 #define REPORT_CPU_QUANTUM 0.01 /* seconds: the steps in which the kernel counts CPU time */
 #define REPORT_RETRANSMIT_COST 0.4 /* seconds at most: TCP's least timeout, and a second try */
+#define REPORT_FAULT_COST 200e-6 /* seconds of a CPU at most, to reclaim a page and read one in */
+#define REPORT_LOADING_TIME 0.5 /* seconds that any launch may be blocked for its own files, */
+#define REPORT_LOADING_SIZE MIB /* if its ranks read and write less than this each */
 #define REPORT_RETRANSMITS_LEAST 3
 #define REPORT_GROWTH_PARTS 4 /* of a rank's time, in each of which steady growth must show */
 #define REPORT_MEMORY_MARGIN 1.25 /* over what was needed, in the memory to ask for */

@@ -9,6 +9,7 @@ static const struct rank_row {
     {COUNTER_TASK_CPU_USR, RANK_CPU, 1e-6}, {COUNTER_TASK_CPU_SYS, RANK_CPU, 1e-6},
     {COUNTER_MPI_TIME, RANK_MPI, 1e-6},     {COUNTER_TASK_READ, RANK_IO, 1},
     {COUNTER_TASK_WRITE, RANK_IO, 1},       {COUNTER_TASK_RSS, RANK_RSS, 1},
+    {COUNTER_TASK_CPU_SYS, RANK_SYS, 1e-6},
 };
 
 /* The job's own command, where it is counted, holds all that its launches used. */

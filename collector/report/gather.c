@@ -93,6 +93,9 @@ int gather_node(struct gather *gather, size_t place, const struct gathered_node 
     r = history_blocks(&gather->history, stored->id, gather->window, gather_block, gather);
     CPUSET_EACH (cpu, &gather->allowed)
         allowed++;
+    /* Pages that ranks share are resident in each. */
+    if (gather->node->memory_peak > gather->node->memory_limit)
+        gather->node->memory_peak = gather->node->memory_limit;
     if (allowed > 0)
         gather->node->cpus_allowed = allowed;
     return r;

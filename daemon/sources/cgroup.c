@@ -44,6 +44,7 @@ struct job_series {
     uint64_t listed;  /* the latest tick in which the census had it */
     int64_t surveyed; /* when the next three were read, which seldom change */
     int64_t quota, cpus, cores;
+    uint64_t grant; /* the hash of what they were read for */
     struct series {
         struct column column;
         uint64_t path; /* the hash of its cgroup's */
@@ -144,7 +145,6 @@ static bool sample_job(struct cgroups *cgroups, struct job_series *job,
         if (series->path != hash_text(0, path)) {
             series->path = hash_text(0, path);
             series->last = value;
-            job->surveyed = 0;
         }
         series->read = sample->tick;
         series->total += rise_of(&series->last, value, 0, CGROUP_UNLIMITED);
@@ -222,8 +222,11 @@ static void put_if_known(struct job_series *job, enum counter counter, int64_t v
 static void sample_grant(struct cgroups *cgroups, struct job_series *job,
                          const struct census_job *listed, const struct sample *sample)
 {
-    if (!job->surveyed || sample->at.monotonic - job->surveyed >= SURVEY_RESCAN ||
-        (listed->grant.cpus > 0 && listed->grant.cpus != job->cpus)) {
+    uint64_t grant = hash_text(hash_text(hash_number(1, listed->grant.cpus), listed->cgroup),
+                               listed->grant.quota_cgroup);
+
+    if (grant != job->grant || sample->at.monotonic - job->surveyed >= SURVEY_RESCAN) {
+        job->grant = grant;
         survey_grant(cgroups, job, listed);
         job->surveyed = sample->at.monotonic;
     }

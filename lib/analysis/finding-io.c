@@ -15,12 +15,26 @@ static double job_bytes(const struct input_launch *launch, const struct input_ra
     return bytes;
 }
 
+static bool is_only_loading(struct inquiry *inquiry)
+{
+    const struct input_launch *launch = inquiry->launch;
+
+    for (size_t i = 0; i < launch->ranks.count; i++) {
+        if (series_sum(launch->ranks.items[i].series[RANK_IO], launch->steps) >=
+            REPORT_LOADING_SIZE)
+            return false;
+    }
+    return delays_lost_to(inquiry->delays, CAUSE_IO) < REPORT_LOADING_TIME;
+}
+
 void detect_io_bound(struct inquiry *inquiry)
 {
     const struct input_launch *launch = inquiry->launch;
-    struct chief chief;
+    struct chief chief = {0};
     struct finding *finding =
-        inquiry_add_cause(inquiry, FINDING_IO_BOUND, CAUSE_IO, THRESHOLD_IO_SHARE, &chief);
+        is_only_loading(inquiry)
+            ? NULL
+            : inquiry_add_cause(inquiry, FINDING_IO_BOUND, CAUSE_IO, THRESHOLD_IO_SHARE, &chief);
     const struct input_host *host;
     double disk, fs, own;
 

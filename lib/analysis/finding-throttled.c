@@ -28,7 +28,8 @@ void detect_throttled(struct inquiry *inquiry)
     finding_tell_delay(finding, "lost", &chief);
     buf_printf(&finding->summary, " to a cgroup's CPU quota");
     if (!isnan(node->cpu_quota))
-        buf_printf(&finding->summary, " of %.3g CPUs", node->cpu_quota);
+        buf_printf(&finding->summary, " of %.3g CPU%s", node->cpu_quota,
+                   node->cpu_quota == 1 ? "" : "s");
     finding_tell_waiting(finding, inquiry->delays, &chief);
     finding_add_evidence(finding, "runq_wait", chief.amount, "s", "task_runq_wait",
                          "rank %d was runnable for %s while its CPU was free", chief.rank->rank,

@@ -41,7 +41,7 @@ static struct times times_of(const struct delays *delays, size_t place)
         mpi = MIN(series_sum(rank->series[RANK_MPI], delays->launch->steps), wall);
     return (struct times){{wall, mpi, wall - mpi, total.running * scale, total.waiting * scale,
                            total.blocked * scale, total.asleep * scale},
-                          total.delay[CAUSE_STOLEN] * scale};
+                          series_sum(rank->series[RANK_STOLEN], delays->launch->steps) * scale};
 }
 
 static int set_times(json_t *object, const struct times *times)

@@ -43,7 +43,12 @@ bool host_lacks_memory(const struct report_input *input, const struct input_host
            used > full * (used + series_at(host->series[HOST_AVAILABLE], step));
 }
 
-/* Reclaim runs on the rank's own CPU time, where only the node's pressure shows it. */
+static double faults_cost(const struct input_rank *rank, size_t step)
+{
+    return series_at(rank->series[RANK_FAULTS], step) * REPORT_FAULT_COST;
+}
+
+/* Reclaim runs on the rank's own CPU time, in the kernel. */
 static void split_blocked(const struct delays *delays, const struct input_rank *rank, size_t step,
                           struct split *split)
 {
@@ -55,9 +60,24 @@ static void split_blocked(const struct delays *delays, const struct input_rank *
         faults && (lacks || series_at(host->series[HOST_SWAP_IN], step) > 0) ? split->blocked : 0;
 
     if (lacks && (faults || split->blocked > 0))
-        paging = MAX(paging, MIN(stall, split->blocked + split->running));
-    split->delay[CAUSE_MEMORY] = paging;
+        paging = MAX(paging + MIN(series_at(rank->series[RANK_SYS], step), faults_cost(rank, step)),
+                     stall);
+    split->delay[CAUSE_MEMORY] = MIN(paging, split->blocked + split->running);
     split->delay[CAUSE_IO] = MAX(split->blocked - paging, 0);
+}
+
+/* The kernel's threads, or a hypervisor, that take a rank's CPU during its I/O are doing that. */
+static void charge_kernel(const struct input_rank *rank, size_t step, struct split *split)
+{
+    bool pages = split->delay[CAUSE_MEMORY] > 0;
+    double most = split->blocked + (pages ? faults_cost(rank, step) : 0);
+    double threads = fmin(series_at(rank->series[RANK_FOR_KERNEL], step),
+                          fmin(split->delay[CAUSE_OTHERS], most));
+    double stolen = fmin(split->delay[CAUSE_STOLEN], most - threads);
+
+    split->delay[CAUSE_OTHERS] -= threads;
+    split->delay[CAUSE_STOLEN] -= stolen;
+    split->delay[pages ? CAUSE_MEMORY : CAUSE_IO] += threads + stolen;
 }
 
 /* The share of its time on or for a CPU in which it had one. */
@@ -102,6 +122,8 @@ struct split delays_split(const struct delays *delays, size_t place, size_t step
     outside = MAX(split.sampled - split.mpi - split.delay[CAUSE_IO] - split.delay[CAUSE_MEMORY], 0);
     idle = MIN(split.asleep, outside);
     split.work = delays->has_mpi ? idle + (outside - idle) * pace_of(&split) : split.running;
+    split.delayed = split.waiting + split.delay[CAUSE_IO] + split.delay[CAUSE_MEMORY];
+    charge_kernel(rank, step, &split);
     return split;
 }
 
@@ -178,8 +200,7 @@ static void note_extremes(struct delays *delays, size_t place, size_t step, stru
     whole->length = MAX(whole->length, split.sampled);
     most->outside = MAX(most->outside, split.sampled - split.mpi);
     most->work = MAX(most->work, split.work);
-    most->delay =
-        MAX(most->delay, split.waiting + split.delay[CAUSE_IO] + split.delay[CAUSE_MEMORY]);
+    most->delay = MAX(most->delay, split.delayed);
     most->displaced[1] = MAX(most->displaced[1], MIN(most->displaced[0], displaced(&split)));
     most->displaced[0] = MAX(most->displaced[0], displaced(&split));
 }

@@ -28,7 +28,8 @@ struct split {
     double blocked;
     double asleep;
     double delay[CAUSE_COUNT];
-    double work; /* outside MPI and not delayed; without the agent, running */
+    double delayed; /* by all causes */
+    double work;    /* outside MPI and not delayed; without the agent, running */
 };
 
 struct step_delays {

@@ -20,11 +20,13 @@ enum rank_series {
     RANK_FOR_OTHERS,   /* tasks outside the job */
     RANK_FOR_OWN,      /* the job's own threads */
     RANK_FOR_QUOTA,    /* a cgroup's */
+    RANK_FOR_KERNEL,   /* the part of RANK_FOR_OTHERS that was for kernel threads, or unseen */
     RANK_STOLEN,       /* by a hypervisor, from its CPU */
     RANK_IO_WAIT,      /* by delay accounting */
     RANK_SEEN_BLOCKED, /* of ticks that found it in the state D, */
     RANK_SEEN_ASLEEP,  /* and in any other but R */
     RANK_CPU,          /* of all its threads and processes */
+    RANK_SYS,          /* the part of that in the kernel */
     RANK_MPI,
     RANK_CAUSED, /* from a trace: that other ranks waited for this one, summed over them */
 

@@ -106,6 +106,9 @@ static int charge_rival(const struct tick_thread *victim, uint64_t key, const st
         rival->lead = -rival->lead;
     }
     rival->seconds += seconds;
+    if (who->kind != CULPRIT_PROCESS &&
+        series_spread(&rank->series[RANK_FOR_KERNEL], victim->launch, from, to, seconds) < 0)
+        return -ENOMEM;
     return series_spread(&rival->series, victim->launch, from, to, seconds);
 }
 
@@ -157,7 +160,11 @@ static struct blame blame_for(const struct entering *entering, size_t lead)
     const struct tick_use *use = &tick->uses[lead];
     const struct tick_cpu *sum = &entering->sum, *here = cpu_of(tick, lead);
     double capacity = entering->cpus * entering->length;
-    double held = tick->throttled > 0 ? MIN(tick->throttled / entering->own_waited, 1) : 0;
+    /* The counter rises when a throttling ends, so beside it an idle CPU is the better measure. */
+    double held =
+        tick->throttled > 0
+            ? fmin(fmax(tick->throttled / entering->own_waited, sum->idle / sum->own_waited), 1)
+            : 0;
     double wanted = sum->own_ran + sum->own_waited * (1 - held);
     double others = sum->others_ran + unseen_on(sum, capacity, entering->cpus);
     bool own_here = here && here->own_ran - use->ran > REPORT_CPU_QUANTUM / 2;

@@ -88,7 +88,7 @@ int thresholds_change(struct thresholds *thresholds, const char *list, struct er
     AUTO_FREE char *copy = strdup(list);
     int r = copy ? 0 : error_memory(err);
 
-    for (char *rest = copy; r == 0 && rest && *rest;)
+    for (char *rest = copy; r == 0 && rest && *(rest += strspn(rest, ","));)
         r = change(&changed, strsep(&rest, ","), err);
     if (r == 0)
         *thresholds = changed;

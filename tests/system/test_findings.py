@@ -202,6 +202,15 @@ def test_paging_at_the_limit_is_memory_pressure_and_not_io(collector):
     assert "--mem=2048M" in only(job.report(collector), "memory_pressure", [0], 12)["advice"]
 
 
+def test_the_kernel_threads_that_page_for_a_rank_are_no_interference(collector):
+    job = Job()
+    job["n1"].rank(0, 0, running=0.4, waiting=0.4, state="D", faults=5000, mpi=None)
+    job["n1"].thread(9, "kworker/0:1", 0, 0.4, kind=2, family="kworker")
+    job["n1"].job_level(jobs.MEMORY_LIMIT, GIB)
+    job["n1"].job_level(jobs.MEMORY, GIB)
+    only(job.report(collector), "memory_pressure", [0], 12)
+
+
 def test_an_oom_kill_names_the_largest_rank(collector):
     job = Job()
     job["n1"].rank(0, 0)

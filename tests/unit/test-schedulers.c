@@ -243,10 +243,12 @@ static void slurms_word_on_cpus_counts_before_the_cpuset(void **state)
     static const char variables[] = "SLURM_CPUS_ON_NODE=4\0SLURM_JOB_NUM_NODES=3";
     struct rig *rig = *state;
 
-    add_job(rig, V2_JOB);
+    add_job(rig, "");
     rig_write(rig, "sys/fs/cgroup" V2_JOB "/cpuset.cpus", "2-5,66-69\n");
     rig_write(rig, "sys/devices/system/cpu/cpu2/topology/thread_siblings_list", "2,66\n");
     rig_start(rig, NULL, "cgroup");
+    /* A run's cgroup is known only once its command has been asked. */
+    text_copy(rig->census.jobs.items[0].cgroup, CGROUP_PATH_SIZE, V2_JOB);
     rig_tick(rig);
     assert_int_equal(job_value(rig, COUNTER_JOB_CPUS, false), 8);
     assert_int_equal(job_value(rig, COUNTER_JOB_CORES, false), 4);
