@@ -81,14 +81,14 @@ def bug(name, kind, ranks, number, **changes):
 
 
 ONE_CPU = Fault("one-cpu", "cpu_shared", (0, 1), dict(cpus=((0,), (0,))))
-ONE_RANK = Fault("one-rank", "idle_cores", (0,), dict(cpus=((0, 1),), cgroup=("cpuset", (0, 1))))
+ONE_RANK = Fault("one-rank", "idle_cores", (), dict(cpus=((0, 1),), cgroup=("cpuset", (0, 1))))
 GIVE_UP = (4.5, "SIGTERM", None)
 
 JOBS = {
     "lammps": (Setup("lammps"), [
-        stress(1, 25), stress(0, 50), stress(1, 100), stress(0, 100, 1, 1), ONE_CPU, cut(62), cut(25),
+        stress(1, 25), stress(0, 50), stress(1, 100), stress(0, 100, 0.5, 1), ONE_CPU, cut(62), cut(25),
         quota(150), quota(100), ONE_RANK,
-        Fault("killed", "crash", (0,), dict(signal=(1.5, "SIGKILL", 0)), slows=False)]),
+        Fault("killed", "crash", (0,), dict(signal=(1.2, "SIGKILL", 0)), slows=False)]),
     "solver": (Setup(), [
         stress(0, 30), stress(1, 100), uneven(1, 20), uneven(0, 60), quota(160), leak(1, 40), leak(0, 160),
         bug("deadlock", "hang", (0, 1), 1, signal=GIVE_UP), bug("null-pointer", "crash", (1,), 3),
@@ -98,7 +98,7 @@ JOBS = {
     "untraced": (Setup(flags=("--no-trace",)), [stress(1, 70), quota(120)]),
     "threads": (Setup(cpus=((0, 1),), threads=2, cgroup=("cpuset", (0, 1))), [
         Fault("one-cpu", "cpu_shared", (0,), dict(cpus=((0,),))),
-        Fault("one-thread", "idle_cores", (0,), dict(threads=1))]),
+        Fault("one-thread", "idle_cores", (), dict(threads=1))]),
     "writer": (Setup(words=("rank=1", "checkpoint=256")), [fio(1), fio(2), fio(4)]),
     "table": (Setup(words=("rank=1", "table=65536"), cgroup=("memory", 512 * MIB)),
               [squeeze(90), squeeze(78), squeeze(70)]),

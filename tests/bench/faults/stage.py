@@ -23,7 +23,7 @@ from support import PATIENCE, Process  # noqa: E402
 
 CGROUPS = Path("/sys/fs/cgroup")
 QUOTA_PERIOD = 100000
-LAMMPS_STEPS = 80
+LAMMPS_STEPS = 110
 LOSS = """table inet loss {{
     chain in {{ type filter hook input priority 0; iifname "hsn0" numgen random mod 10000 < {0} drop; }}
 }}"""
@@ -154,6 +154,8 @@ class Stage(contextlib.ExitStack):
         else:
             family = [pid for pid in family
                       if b"\0OMPI_COMM_WORLD_RANK=%d\0" % rank in Path(f"/proc/{pid}/environ").read_bytes()]
+        if not family:
+            raise measure.Failure(f"the job ended before it could be sent {name}; give it more steps")
         os.kill(family[0], signal.Signals[name])
 
     def record(self, setup, to):
