@@ -4,7 +4,8 @@
 #include "base/clock.h"
 #include "base/timetext.h"
 
-#define TASK_TRACKS "task_cpu_usr,task_cpu_sys,task_runq_wait,task_rss,task_read,task_write,mpi_time"
+#define TASK_TRACKS                                                                                \
+    "task_cpu_usr,task_cpu_sys,task_runq_wait,task_rss,task_read,task_write,mpi_time"
 
 /* Rows leave out the fields at the end that they do not use. */
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
@@ -181,8 +182,8 @@ static void cover(struct span *span, const json_t *node)
     double lag = (double)TOP_LAG_MAX / SEC;
 
     span->to = fmax(span->to, last);
-    span->from = fmin(span->from, span->past ? json_number_at(node, "first_seen")
-                                             : last - 2 * interval - lag);
+    span->from = fmin(span->from,
+                      span->past ? json_number_at(node, "first_seen") : last - 2 * interval - lag);
 }
 
 static const char *state_of(const json_t *node, bool recorded)
@@ -320,8 +321,8 @@ static int find_node(struct fetch *fetch)
             node = json_object_get(rank, "node");
     }
     if (r == 0 && !json_is_string(node))
-        return error_set(fetch->err, ENOENT, "job %s has no such rank; leave --rank out to see them",
-                         list->job);
+        return error_set(fetch->err, ENOENT,
+                         "job %s has no such rank; leave --rank out to see them", list->job);
     if (r == 0)
         text_copy(list->node, sizeof(list->node), json_string_value(node));
     return r;

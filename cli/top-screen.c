@@ -113,7 +113,9 @@ static const char *cell_text(char text[NUMBER_SIZE], const struct top_list *list
 
     if (!row) {
         snprintf(text, NUMBER_SIZE, "%s%s", column->heading,
-                 column != list->sort ? "" : descending ? "v" : "^");
+                 column != list->sort ? ""
+                 : descending         ? "v"
+                                      : "^");
         return text;
     }
     if (json_is_number(value))

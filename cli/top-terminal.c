@@ -106,8 +106,8 @@ static int key_of_sequence(void)
         char letter, digit;
         int key;
     } keys[] = {
-        {'A', 0, KEY_UP},       {'B', 0, KEY_DOWN},       {'C', 0, KEY_RIGHT}, {'D', 0, KEY_LEFT},
-        {'H', '1', KEY_HOME},   {'F', '4', KEY_END},      {0, '7', KEY_HOME},  {0, '8', KEY_END},
+        {'A', 0, KEY_UP},      {'B', 0, KEY_DOWN},      {'C', 0, KEY_RIGHT}, {'D', 0, KEY_LEFT},
+        {'H', '1', KEY_HOME},  {'F', '4', KEY_END},     {0, '7', KEY_HOME},  {0, '8', KEY_END},
         {0, '5', KEY_PAGE_UP}, {0, '6', KEY_PAGE_DOWN},
     };
     int first = next_byte(TOP_ESCAPE_WAIT), last = first, length = 1;

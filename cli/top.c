@@ -1,4 +1,5 @@
-/* rankmon top: nodes, jobs, ranks and threads in a terminal, each list opened from the one before. */
+/* rankmon top: nodes, jobs, ranks and threads in a terminal, each list opened from the one before.
+ */
 #include "cli/top.h"
 
 #include "base/array.h"

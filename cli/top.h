@@ -5,9 +5,21 @@
 #include "cli/client.h"
 #include "cli/table.h"
 
-enum top_level { TOP_NODES, TOP_JOBS, TOP_RANKS, TOP_THREADS, TOP_LEVEL_COUNT };
+enum top_level {
+    TOP_NODES,
+    TOP_JOBS,
+    TOP_RANKS,
+    TOP_THREADS,
+    TOP_LEVEL_COUNT
+};
 
-enum top_format { TOP_TEXT, TOP_WHOLE, TOP_TENTHS, TOP_BYTES, TOP_DURATION };
+enum top_format {
+    TOP_TEXT,
+    TOP_WHOLE,
+    TOP_TENTHS,
+    TOP_BYTES,
+    TOP_DURATION
+};
 
 /* A list of these ends with a row of zeros. */
 struct top_column {
@@ -21,7 +33,7 @@ struct top_column {
 struct top_kind {
     const char *name;
     const struct top_column *columns;
-    const char *sort; /* the usual column */
+    const char *sort;   /* the usual column */
     const char *advice; /* for an empty list */
 };
 

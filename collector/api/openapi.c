@@ -39,9 +39,8 @@ static json_t *describe_responses(const struct route *route)
 
     /* In a stream, the shape is that of each event. */
     return json_pack("{s{ss s{s{so} so*}} s{ss}}", "200", "description", route->summary, "content",
-                     route->type ? route->type : TYPE_JSON,
-                     of_events ? "x-item-schema" : "schema", schema, TYPE_CSV,
-                     route->list ? json_object() : NULL, "default", "$ref",
+                     route->type ? route->type : TYPE_JSON, of_events ? "x-item-schema" : "schema",
+                     schema, TYPE_CSV, route->list ? json_object() : NULL, "default", "$ref",
                      "#/components/responses/Refusal");
 }
 

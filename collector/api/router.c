@@ -128,7 +128,7 @@ int router_find(struct request *request, const char *method, const char *path)
     if (request->allowed[0])
         return refuse(request, 405, "method_not_allowed", "%.20s is not allowed here; use %s",
                       method, request->allowed);
-    return refuse(request, 404, "not_found", 
+    return refuse(request, 404, "not_found",
                   "there is no route %.300s; /api/v1/openapi.json lists the routes", path);
 }
 

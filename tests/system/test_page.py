@@ -24,7 +24,8 @@ def scene(collector):
 def await_column(page, heading, texts):
     cells = """heading => {
         const at = [...document.querySelectorAll("th")].findIndex((th) => th.textContent === heading);
-        return [...document.querySelectorAll(".table:not([hidden]) tbody tr")].map((tr) => tr.cells[at].textContent);
+        const rows = document.querySelectorAll(".table:not([hidden]) tbody tr");
+        return [...rows].map((row) => row.cells[at]?.textContent);
     }"""
     wait_for(lambda: page.evaluate(f"({cells})({heading!r})") == texts, f"{texts} under {heading}")
 
@@ -43,9 +44,9 @@ def point_at(page, selector, across, down=0.5):
 def inked(page, chart, across):
     """Whether a chart has any of its series' colour at that fraction of its time."""
     return page.evaluate("""((chart, across) => {
-        const [canvas, over] = ["canvas", ".u-over"].map((part) => document.querySelector(`${chart} ${part}`));
-        const { data } = canvas.getContext("2d").getImageData(over.offsetLeft + across * over.offsetWidth, 0, 1,
-                                                              over.offsetTop + over.offsetHeight);
+        const [canvas, over] = ["canvas", ".u-over"].map((it) => document.querySelector(`${chart} ${it}`));
+        const x = over.offsetLeft + across * over.offsetWidth;
+        const { data } = canvas.getContext("2d").getImageData(x, 0, 1, over.offsetTop + over.offsetHeight);
         return data.some((blue, i) => i %% 4 === 2 && blue - data[i - 2] > 80);
     })(%r, %f)""" % (chart, across))
 
@@ -116,7 +117,7 @@ def test_ten_thousand_nodes_fit_the_screen_and_one_that_is_down_stands_out(scene
         window.fetch = async (url, options) => {
             if (!url.startsWith("api/v1/nodes?")) return real(url, options);
             const [node] = (await (await real(url, options)).json()).nodes;
-            const nodes = Array.from({ length: 10000 }, (_, i) => ({ ...node, name: `n${i}`, up: i !== 7777 }));
+            const nodes = [...Array(10000).keys()].map((i) => ({ ...node, name: `n${i}`, up: i !== 7777 }));
             return Response.json({ nodes, next: null });
         };
     }""")
@@ -128,7 +129,8 @@ def test_ten_thousand_nodes_fit_the_screen_and_one_that_is_down_stands_out(scene
         const canvas = document.querySelector(".tiles canvas"), found = [];
         const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
         for (let i = 0; i < data.length; i += 4)
-            if (data[i] - data[i + 2] > 100) found.push([i / 4 % canvas.width, Math.floor(i / 4 / canvas.width)]);
+            if (data[i] - data[i + 2] > 100)
+                found.push([i / 4 % canvas.width, Math.floor(i / 4 / canvas.width)]);
         return found;
     })()""")
     assert 20 <= len(red) <= 100
@@ -149,9 +151,8 @@ def test_a_node_has_charts_with_units_and_gaps_and_its_tasks_at_any_moment(scene
     load = "[data-chart=load1]"
     await_text(page, "[data-chart=disk_io-device] .legend", HOSTILE)
     wait_for(lambda: page.locator(f"{load} .u-over").count() and inked(page, load, 0.9), "the load's line")
-    gap = next(at / 20 for at in range(3, 20) if not inked(page, load, at / 20)) + 0.02
-    assert 0.25 <= gap <= 0.55
-    for chart, across, down, text in [("load1", gap, 0.5, "no sample"), ("load1", 0.9, 0.5, "3 tasks"),
+    assert [inked(page, load, at) for at in (0.2, 0.3, 0.45, 0.55)] == [True, False, False, True]
+    for chart, across, down, text in [("load1", 0.4, 0.5, "no sample"), ("load1", 0.9, 0.5, "3 tasks"),
                                       ("disk_io-device", 0.9, 0.5, f"{HOSTILE}1 MiB/s"),
                                       ("cpu_usr-cpu", 0.9, 0.75, "CPU 160 %")]:
         point_at(page, f"[data-chart={chart}] .u-over", across, down)
@@ -243,7 +244,8 @@ def test_the_theme_follows_the_system_until_the_user_chooses(collector, open_pag
     page = open_page(colorScheme="dark")
 
     def lightness():
-        return int(page.evaluate("getComputedStyle(document.documentElement).backgroundColor")[4:].split(",")[0])
+        colour = page.evaluate("getComputedStyle(document.documentElement).backgroundColor")
+        return int(re.search(r"\d+", colour)[0])
 
     page.goto(collector.url)
     assert lightness() < 50

@@ -128,7 +128,8 @@ def test_it_is_live_outlasts_the_collector_and_gives_the_terminal_back(collector
 @pytest.mark.parametrize("locale", ["C.UTF-8", "C"])
 def test_without_a_terminal_it_prints_once_and_names_stay_text(scene, locale):
     for flags in [], ["--jobs"], ["--job", 7], ["--node", "n1"], ["--job", 7, "--rank", 1]:
-        text = rankmon("top", "--url", scene.collector.url, *flags, env={**os.environ, "LC_ALL": locale}).stdout
+        text = rankmon("top", "--url", scene.collector.url, *flags,
+                       env={**os.environ, "LC_ALL": locale}).stdout
         lines = text.splitlines()
         assert len(lines) > 2 and max(map(cells, lines)) <= 80
         assert all(line.isprintable() for line in lines) and (text.isascii() or locale != "C")

@@ -182,7 +182,7 @@ class ClusterView {
       this.caption,
       shown.length === 0
         ? empty("No node matches", "Shorten the search, or press the chosen button above again.")
-        : `${description}${scope === "node" ? "" : `, over the ${scope}s that you may see`}: ${this.period.describe()}.`,
+        : `${name} ${this.period.describe()}${scope === "node" ? "" : `, over the ${scope}s that you may see`}. ${description}.`,
       shown.length > 0 && ranked.length === 0 && ` No node has ${name} then; choose another track or time.`,
     );
     this.showSummary(all);

@@ -115,13 +115,13 @@ export class NodeCharts {
         "header",
         {},
         h("h2", { title: first?.description }, asked.length > 1 ? (first?.source ?? list) : asked),
-        chart.legend,
         h("span", { class: "spacer" }),
         scopes.length > 1 && select,
         h("button", { title: "Remove this chart", "aria-label": `Remove ${list}`, onclick: () => replace("") }, "×"),
       ),
       refresher.element,
       chart.element,
+      chart.legend,
       note,
     );
   }
@@ -131,7 +131,7 @@ export class NodeCharts {
     const parameters = { track: tracks.join(), node: this.node.name, scope, limit: SERIES_MOST };
     const { series, from, to } = await this.context.api.get<{ series: Series[]; from: number; to: number }>(
       "query",
-      { ...parameters, ...this.period.parameters(POINTS, interval) },
+      { ...parameters, ...this.period.parameters(POINTS) },
       signal,
     );
     const lines = series

@@ -48,10 +48,10 @@ export class Period {
     return Math.max(1, this.url.number("last") ?? USUAL_SPAN);
   }
 
-  /** For /query, to give about that many points of samples that are `interval` apart. */
-  parameters(points: number, interval: number): Parameters {
+  /** For /query, to give about that many points, in steps of at least `least` seconds. */
+  parameters(points: number, least = 0): Parameters {
     const { window } = this;
-    const step = stepOf(Math.max(interval, (window ? window[1] - window[0] : this.span) / points));
+    const step = stepOf(Math.max(least, (window ? window[1] - window[0] : this.span) / points));
 
     return window ? { from: window[0], to: window[1], step } : { from: `-${Math.round(this.span)}s`, step };
   }

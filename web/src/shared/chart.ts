@@ -16,7 +16,6 @@ const TIME_STEPS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 
 
 export interface Line extends Points {
   label: string;
-  track?: string;
 }
 
 export interface ChartOptions {
@@ -83,7 +82,7 @@ function timeLabels(_plot: uPlot, times: number[], _axis: number, _space: number
 
 export class Chart {
   readonly element = h("div", { class: "chart" });
-  /** For the caller to place. It is empty for a single line that is named after its track. */
+  /** For the caller to place. */
   readonly legend = h("span", { class: "legend" });
   private plot: uPlot | null = null;
   protected lines: readonly Line[] = [];
@@ -121,7 +120,6 @@ export class Chart {
   }
 
   protected key(): Child {
-    if (this.lines.length === 1 && this.lines[0]?.label === this.lines[0]?.track) return null;
     return this.lines.slice(0, TIP_ROWS).map(({ label }, i) => h("span", {}, swatch(category(i)), label));
   }
 
