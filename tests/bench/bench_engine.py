@@ -17,7 +17,7 @@ import fleet
 import measure
 import recording
 
-NODES = 400
+NODES = 150
 QUERIES = 3
 
 

@@ -4,7 +4,6 @@ import contextlib
 import json
 import re
 import signal
-import socket
 import sqlite3
 import time
 import urllib.parse
@@ -12,15 +11,9 @@ import urllib.request
 
 import pytest
 
-from support import PATIENCE, Collector, Process, need, wait_for
+from support import PATIENCE, Collector, Process, free_port, need, wait_for
 
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class Service:

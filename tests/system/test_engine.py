@@ -1,15 +1,15 @@
 """Several collectors on one VictoriaMetrics answer as one collector does on its own store."""
 
+import os
 import shutil
 import signal
-import subprocess
 import time
 
 import pytest
 
-import engine_rig
 from api_rig import OWNER, PROXIED, add_secret_job, bearer, make_token
-from engine_rig import ask_store, member
+from daemon_rig import UNSHARE
+from engine_rig import ask_store, configured, member
 from frames import DEVICE
 from otf2_traces import read_tracks, write_trace
 from simulated import EPOCH, SECOND, Node, chunk, clocks, job, of_node, record, rising
@@ -17,7 +17,6 @@ from support import COLLECTOR, RANKMOND, assert_refused, fetch, rankmon, rankmon
 from test_access import header_flags, walk
 from test_findings import disturbed
 
-engine = engine_rig.engine
 ALL = {"from_": EPOCH - 10, "to": EPOCH + 1000}
 LIVE = {"write_period": "200ms", "engine_delay": "2s"}
 
@@ -167,14 +166,15 @@ def assert_unbroken(series, start, end):
 def test_a_collector_killed_in_mid_job_leaves_the_other_with_all_of_it(join, background, tmp_path, after):
     """The one that is killed has acknowledged all that it got, and has passed none of it on."""
     doomed, other = join("a", write_period="60s"), join("b", **LIVE)
-    ranks, launcher = [], tmp_path / "orted"
-    launcher.symlink_to(shutil.which("sh"))
+    (tmp_path / "orted").symlink_to(shutil.which("sh"))
     for number, order in enumerate([(doomed, other), (other, doomed)]):
-        rank = f"OMPI_COMM_WORLD_RANK={number} OMPI_COMM_WORLD_SIZE=2 PMIX_NAMESPACE=77 cat; true"
-        ranks.append(background(["sh", "-c", f"{launcher} -c '{rank}'; true"], stdin=subprocess.PIPE))
-        background([RANKMOND, "--collector", ",".join(str(each.socket) for each in order), "--node", f"n{number}",
+        os.mkfifo(tmp_path / f"gate-{number}")
+        rank = f"OMPI_COMM_WORLD_RANK={number} OMPI_COMM_WORLD_SIZE=2 PMIX_NAMESPACE=77 cat gate-{number}; true"
+        background([*UNSHARE, "--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-c",
+                    f"(./orted -c '{rank}'; true) & \"$@\" --follow $!; true", "sh",
+                    RANKMOND, "--collector", ",".join(str(each.socket) for each in order), "--node", f"n{number}",
                     "--interval", "30ms", "--sources", "memory,tasks", "--state", tmp_path / f"state-{number}",
-                    "--follow", ranks[-1].popen.pid, "--job-id", "77"])
+                    "--job-id", "77"], cwd=tmp_path)
     taken = {"a frame": "SELECT 1 FROM chunks WHERE frames > 1",
              "a chunk": "SELECT 1 FROM chunks WHERE frames > 1 AND id > 1"}[after]
     wait_for(lambda: ask_store(doomed.data / "outbox", taken), after)
@@ -183,8 +183,8 @@ def test_a_collector_killed_in_mid_job_leaves_the_other_with_all_of_it(join, bac
     doomed.stop(signal.SIGKILL)
     killed = time.time()
     other.await_samples("n0", killed)
-    for rank in ranks:
-        rank.popen.stdin.close()
+    for number in 0, 1:
+        (tmp_path / f"gate-{number}").write_text("")
     wait_for(lambda: other.get("jobs/77")["end"], "the job's end")
 
     report = rankmon_json("report", "77", "--url", other.url)
@@ -199,7 +199,7 @@ def test_a_collector_killed_in_mid_job_leaves_the_other_with_all_of_it(join, bac
 
 
 def test_daemons_spread_over_a_list_and_pass_over_a_collector_that_is_away(tmp_path, open_folder, background):
-    collectors = [background(engine_rig.configured(tmp_path / name, open_folder / name)) for name in "ab"]
+    collectors = [background(configured(tmp_path / name, open_folder / name)) for name in "ab"]
     (tmp_path / "spread.conf").write_text("[daemon]\ncollector_order = spread\n")
     listed = f"{open_folder}/away, {open_folder}/a,{open_folder}/b"
     for number in range(8):

@@ -9,7 +9,6 @@ from simulated import (EPOCH, Node, chunk, job, launch, of_node, of_rank, of_thr
 
 ALL = {"from_": EPOCH - 1000, "to": EPOCH + 100000}
 
-engine = engine_rig.engine
 collector = engine_rig.collector_on_each_store
 
 
