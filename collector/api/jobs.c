@@ -184,10 +184,10 @@ static int answer_jobs(struct request *request)
     AUTO_ROWS sqlite3_stmt *rows = NULL;
     struct job_filter filter;
     struct page page;
-    int r = request_page(request, &page);
+    int r = read_filter(request, &filter);
 
     if (r == 0)
-        r = read_filter(request, &filter);
+        r = request_page(request, &page);
     if (r < 0)
         return r;
     /* Only a statement of its own can go by the index of starts. */

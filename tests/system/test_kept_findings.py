@@ -7,7 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from api_rig import OTHER, OWNER, add_secret_job, add_secret_trace, bearer, make_token, reload, send, write_config
+from api_rig import (OTHER, OWNER, add_secret_job, add_secret_trace, bearer, make_token, reload, send,
+                     write_config)
 from frames import CPU
 from simulated import EPOCH, Node, chunk, job, launch, of_rank, of_thread, rank, rising, task
 from support import assert_refused, rankmon, rankmon_json, wait_for
@@ -44,7 +45,7 @@ def story(name, start, taken=0, ranks=1, uid=OWNER, intruder="backup", leak=0, e
             columns[of_thread("last_cpu", 100 + number)] = level(number)
             columns["cpu_idle", CPU, number, 0, ""] = share(0)
             columns[of_thread("state", 100 + number)] = level(ord("R"))
-            columns[of_rank("rss", ref + 1, number)] = [(100 + leak * t) << 20 for t in range(first, last + 1)]
+            columns[of_rank("rss", ref + 1, number)] = [100 + leak * t << 20 for t in range(first, last + 1)]
             sightings += [rank(ref + 1, number, start, end),
                           task(100 + number, "solver", ref, ref + 1, number, uid=uid, role=1,
                                affinity=str(number))]
@@ -93,9 +94,9 @@ def test_jobs_are_listed_filtered_and_sorted_by_findings(week):
     assert hurt["findings"] == [{key: reported[key] for key in ("kind", "seconds_lost", "summary")}]
     assert {one["id"]: (one["finding_kinds"], one["seconds_lost"], one["waste"])
             for one in week.get("jobs")["jobs"]} == {
-        "wide": (["interference"], 2, 8), "hurt": (["interference"], 5, 5), "theirs": (["interference"], 4, 4),
-        "clean": ([], 0, 0), "once": (["interference"], 3, 3), "leaky": (["memory_growth"], 0, 0),
-        "running": (None, None, None)}
+        "wide": (["interference"], 2, 8), "hurt": (["interference"], 5, 5),
+        "theirs": (["interference"], 4, 4), "clean": ([], 0, 0), "once": (["interference"], 3, 3),
+        "leaky": (["memory_growth"], 0, 0), "running": (None, None, None)}
 
     by_loss = ["hurt", "theirs", "once", "wide"]
     for parameters, expected in [
@@ -129,15 +130,16 @@ def test_slow_nodes_and_who_sees_what(week):
     assert week.get("slow-nodes", from_=EPOCH + 15, to=EPOCH + 99)["nodes"][0]["seconds_lost"] == 9
     assert [(one["name"], one["jobs"]) for one in paged(week, "slow-nodes", "nodes", min_jobs=1, **ALL)] == [
         ("n1", 3), ("n2", 1)]
-    assert rankmon("slow-nodes", "--url", week.url, "--from", EPOCH, "--finding", "memory_growth", "--min-jobs",
-                   1).stdout.splitlines()[1].split()[:3] == ["n2", "1", "2"]
+    assert rankmon("slow-nodes", "--url", week.url, "--from", EPOCH, "--finding", "memory_growth",
+                   "--min-jobs", 1).stdout.splitlines()[1].split()[:3] == ["n2", "1", "2"]
 
     owner = bearer(make_token(week, user=OWNER))
     assert week.ask("slow-nodes", owner, **ALL)[1]["nodes"] == [
         {**n1, "jobs": 2, "jobs_run": 3, "seconds_lost": 7, "last": EPOCH + 30, "culprits": []}]
     own = week.ask("jobs", owner, finding="interference", sort="lost")[1]["jobs"]
     assert [one["id"] for one in own] == ["hurt", "once", "wide"]
-    assert own[0]["findings"][0]["summary"] == week.ask("jobs/hurt/report", owner)[1]["findings"][0]["summary"]
+    reported, = week.ask("jobs/hurt/report", owner)[1]["findings"]
+    assert own[0]["findings"][0]["summary"] == reported["summary"]
     assert "scan" not in str(own) and "scan" in str(week.get("jobs/hurt"))
 
     assert send(week, "jobs/theirs", "DELETE").status == 200
@@ -147,7 +149,8 @@ def test_slow_nodes_and_who_sees_what(week):
 def test_bad_filters_are_refused(collector):
     for command, flag, value, words in [
             ("jobs", "--finding", "slow", "memory_growth"), ("jobs", "--finding", "any,hang", "'any'"),
-            ("jobs", "--finding", "hang,", "not a kind"), ("jobs", "--sort", "lost,waste", "start,lost,waste"),
+            ("jobs", "--finding", "hang,", "not a kind"),
+            ("jobs", "--sort", "lost,waste", "start,lost,waste"),
             ("jobs", "--state", "run", "running,ended"), ("jobs", "--min-lost", "5", "unit"),
             ("jobs", "--limit", "0", "from 1"), ("slow-nodes", "--finding", "none", "not a kind"),
             ("slow-nodes", "--min-jobs", "0", "from 1")]:

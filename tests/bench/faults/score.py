@@ -76,7 +76,8 @@ def outcomes(recordings, jobs, config):
 
 def share(name, wrong, most):
     """`wrong` has a truth value for each run."""
-    return not wrong or measure.verdict(f"{name} ({sum(wrong)} of {len(wrong)})", sum(wrong) / len(wrong), most)
+    count, runs = sum(wrong), len(wrong)
+    return not runs or measure.verdict(f"{name} ({count} of {runs})", count / runs, most)
 
 
 def score(recordings, jobs, config):

@@ -78,8 +78,8 @@ class Stage(contextlib.ExitStack):
     def launch_line(self, setup):
         program = [f"{setup.mpi}/solver", *setup.words]
         if setup.program == "lammps":
-            (self.folder / "in.melt").write_text(
-                "processors * 1 1" + lammps.SCRIPT.format(steps=LAMMPS_STEPS, settings="\n".join(setup.words)))
+            script = lammps.SCRIPT.format(steps=LAMMPS_STEPS, settings="\n".join(setup.words))
+            (self.folder / "in.melt").write_text("processors * 1 1" + script)
             program = [measure.peer("lmp", "lammps"), "-in", "in.melt", "-log", "none"]
         line = [measure.peer(f"mpirun.{setup.mpi}", setup.mpi)]
         if setup.mpi == "openmpi":
@@ -87,7 +87,8 @@ class Stage(contextlib.ExitStack):
                      "--mca", "plm_rsh_agent", self.relay.shell]
         for rank, cpus in enumerate(setup.cpus):
             line += [*[":"] * bool(rank), *["-H", f"n{rank + 1}"] * (setup.nodes > 1), "-n", "1",
-                     "env", f"OMP_NUM_THREADS={setup.threads}", "taskset", "-c", self.cpu_list(cpus), *program]
+                     "env", f"OMP_NUM_THREADS={setup.threads}", "taskset", "-c", self.cpu_list(cpus),
+                     *program]
         return shlex.join(map(str, line))
 
     def confine(self, stack, controller, limit):
