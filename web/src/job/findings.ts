@@ -10,6 +10,13 @@ const SHOWN_AT_FIRST = 4;
 const NODES_LINKED = 4;
 const FATAL = new Set(["hang", "crash", "mpi_error"]);
 
+/** The report marks names with backquotes. */
+function prose(text: string): Child {
+  const sentence = text.replace(/^[a-z]+(?= )/, (word) => word.charAt(0).toUpperCase() + word.slice(1));
+
+  return sentence.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", {}, part) : part));
+}
+
 function details(scene: Scene, finding: Finding): HTMLElement {
   const at = (finding.from + finding.to) / 2;
   const nodes = scene.context.api.offline ? [] : finding.nodes.slice(0, NODES_LINKED);
@@ -20,7 +27,7 @@ function details(scene: Scene, finding: Finding): HTMLElement {
     h(
       "ul",
       {},
-      finding.evidence.map(({ text }) => h("li", {}, text)),
+      finding.evidence.map(({ text }) => h("li", {}, prose(text))),
       finding.calls?.map(({ ranks, call, function: caller, file, line }) =>
         h(
           "li",
@@ -57,8 +64,8 @@ function entry(scene: Scene, finding: Finding, index: number): HTMLElement {
       h(
         "span",
         {},
-        h("p", {}, finding.signature && [h("code", {}, finding.signature), " "], finding.summary),
-        h("p", { class: "muted" }, finding.advice),
+        h("p", {}, finding.signature && [h("code", {}, finding.signature), " "], prose(finding.summary)),
+        h("p", { class: "muted" }, prose(finding.advice)),
       ),
       h("b", {}, finding.seconds_lost > 0 && `${duration(finding.seconds_lost)} lost`),
     ),
@@ -88,7 +95,7 @@ export function showFindings(scene: Scene, { findings, notes }: Report, host: HT
     fill(
       host,
       findings.length ? list() : h("p", {}, h("span", { class: "badge good" }, "no findings"), " Nothing was found that slowed this job."),
-      notes.map(({ text }) => h("p", { class: "note muted" }, text)),
+      notes.map(({ text }) => h("p", { class: "note muted" }, prose(text))),
     );
     if (focused) host.querySelector<HTMLElement>("[aria-current] > a")?.focus({ preventScroll: true });
   };

@@ -9,7 +9,8 @@ import { inkOn, outsideColour } from "./palette";
 import type { Scene } from "./scene";
 
 const ROW_HEIGHT = 22;
-const SHARE_LEAST = 0.001;
+const SHARE_LEAST = 0.002;
+const SHARE_NAMED = 0.025;
 const WEIGHTS = { samples: "Samples", time: "Wall time", cpu_time: "CPU time" };
 const ALL = -1;
 
@@ -40,7 +41,7 @@ function frames(scene: Scene, paths: CallPath[], weight: Weight, choose: (path: 
       showTip(event, h("h4", {}, name), tipRow(WEIGHTS[weight], amount(weigh(place))), tipRow("Of all", `${((100 * weigh(place)) / total).toFixed(2)} %`));
 
     deepest = Math.max(deepest, depth);
-    made.push(h("button", { style, onpointermove, onclick: () => choose(place) }, name));
+    made.push(h("button", { style, onpointermove, onclick: () => choose(place), "aria-label": name }, share >= SHARE_NAMED && name));
   };
   const descend = (caller: number, depth: number, start: number) => {
     let left = start;

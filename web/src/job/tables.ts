@@ -45,13 +45,16 @@ export function routineColumns(scene: Scene, { routines }: Profile): Column<Prof
   return [
     { key: "name", title: "Routine", value: (row) => row.name, show: name },
     {
-      ...figures("share", "Share", "", (row: Row) => row.exclusive?.share, "Of the time in all traced calls"),
+      ...figures("share", "Share", "", (row: Row) => row.exclusive?.share, "Of the time in all traced calls; for a sampled routine, of all samples"),
       show: (row) => meter(row.exclusive?.share, scene.palette.of(row.name)),
     },
     figures("exclusive", "Exclusive", "s", (row) => row.exclusive?.total, "Less the routines that it calls, over all ranks"),
     figures("inclusive", "Inclusive", "s", (row) => row.inclusive?.total, "With the routines that it calls, over all ranks"),
     ...(routines.some((row) => row.cpu_exclusive) ? [figures("cpu", "CPU", "s", (row: Row) => row.cpu_exclusive?.total, "Exclusive CPU time")] : []),
-    figures("calls", "Calls", "", (row) => row.calls),
+    {
+      ...figures("calls", "Calls", "", (row: Row) => row.calls),
+      show: ({ calls }) => (calls === null ? h("span", { class: "muted" }, "sampled") : count(calls)),
+    },
     figures("call_min", "Shortest call", "s", (row) => row.inclusive?.min),
     figures("call_mean", "Mean call", "s", (row) => row.inclusive?.mean),
     figures("call_max", "Longest call", "s", (row) => row.inclusive?.max),

@@ -18,6 +18,7 @@ import { colouring, toolbar } from "./toolbar";
 import { chosenTracks, TrackStrip } from "./tracks";
 
 const GUTTER = 168; // As --gutter in job.css.
+const LEGEND_LINE = 6;
 
 function place(element: HTMLElement, span: Span | null): void {
   element.hidden = !span || span[1] < span[0];
@@ -193,5 +194,7 @@ class TimelineStage implements Stage {
 export function timelineTab(scene: Scene, signal: AbortSignal): Child {
   const stage = new TimelineStage(scene, signal);
 
+  // Its height is fixed, so that the rows stay under the pointer while it changes.
+  stage.legend.classList.toggle("tall", scene.outline.routines.length > LEGEND_LINE);
   return [toolbar(scene, stage.legend, signal), stage.element, stage.status];
 }

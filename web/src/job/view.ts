@@ -48,7 +48,10 @@ function tabbed(scene: Scene, report: () => Promise<Report>): HTMLElement {
 
   const ofProfile = async (make: (scene: Scene, profile: Profile, signal: AbortSignal) => Child, alive: AbortSignal) =>
     scene.outline.trace
-      ? make(scene, await scene.profile(), alive)
+      ? [
+          scene.context.api.offline && scene.ranks && h("p", { class: "tools muted" }, "This file has only the profile of all ranks together."),
+          make(scene, await scene.profile(), alive),
+        ]
       : empty("No trace is imported", "Run the job under ", h("code", {}, "rankmon run"), ", or add any tool's trace with ", h("code", {}, "rankmon import"), ".");
   const follow = () => {
     const tab = tabs.find((each) => each === url.get("tab")) ?? "timeline";
