@@ -20,7 +20,8 @@ def show(page, url):
 
 def choices(page):
     """The parameters in the URL."""
-    return dict(urllib.parse.parse_qsl(page.evaluate("location.hash").partition("?")[2], keep_blank_values=True))
+    query = page.evaluate("location.hash").partition("?")[2]
+    return dict(urllib.parse.parse_qsl(query, keep_blank_values=True))
 
 
 def window(page):
@@ -54,10 +55,8 @@ def tip_at(page, across, down):
 
 def colour_at(page, across, down):
     """As red, green, blue and opacity."""
-    return page.evaluate("""([across, down]) => {
-        const canvas = document.querySelector(".plot");
-        return [...canvas.getContext("2d").getImageData(across * canvas.width, down * canvas.height, 1, 1).data];
-    }""", [across, down])
+    return page.evaluate(f"""((plot) => [...plot.getContext("2d").getImageData(
+        {across} * plot.width, {down} * plot.height, 1, 1).data])(document.querySelector(".plot"))""")
 
 
 def labels(page):

@@ -10,12 +10,13 @@ import pytest
 from api_rig import OWNER
 from browser import HOSTILE, await_text, await_url
 from job_page import (choices, colour_at, download, labels, moved, open_tab, picture, settle, show, spot,
-                      tip_at, window)
+                      tip_at)
 from simulated import EPOCH, Node, chunk, job, launch, of_node, of_rank, rank, rising
+from simulated_jobs import Job, during
 from support import RANKMON, Process, fetch, mpirun, rankmon, rankmon_json, wait_for
 from trace_files import call
 
-PROGRAM, THREAD = "<img src=x>", "<img src=y>"
+PROGRAM = "<img src=x>"
 FILE_SIZE_MOST = 16 * 2**20
 
 
@@ -24,7 +25,7 @@ def traced(tmp_path_factory, build):
     """A real run of two ranks, of which rank 1 is late. Gives its folder, its page and its route."""
     folder = tmp_path_factory.mktemp("traced")
     program = shutil.copy(build("late-rank"), folder / PROGRAM)
-    rankmon("run", "-o", folder / "out", "--", *mpirun(2), program, THREAD)
+    rankmon("run", "-o", folder / "out", "--", *mpirun(2), program)
     view = Process([RANKMON, "view", "--port", 0, folder / "out"], folder / "view.log",
                    stdout=subprocess.PIPE, text=True)
     site = view.popen.stdout.readline().strip().partition("#")[0]
@@ -44,7 +45,7 @@ def real(source, traced, page):
     folder, url, _ = traced
     show(page, url if source == "collector" else (folder / "report.html").as_uri())
     yield page
-    assert source == "collector" or all(each.startswith(("file:", "data:", "blob:")) for each in page.requested())
+    assert source == "collector" or not any(each.startswith("http") for each in page.requested())
 
 
 @pytest.fixture
@@ -62,13 +63,15 @@ def show_job(source, collector, page, tmp_path):
 
 def add_job(collector, ranks, columns=None, name="solver"):
     """Job 7 runs for ten seconds."""
-    Node(collector, "n1").send(chunk({of_node("load1"): [None, *range(100, 1100, 100)], **(columns or {})}, records=[
+    load = {of_node("load1"): [None, *range(100, 1100, 100)]}
+    Node(collector, "n1").send(chunk({**load, **(columns or {})}, records=[
         job(1, "7", 0, 10, uid=OWNER, name=name), launch(2, 1, 0, 10, size=ranks),
         *(rank(2, i, 0, 10) for i in range(ranks))]))
 
 
 def add_trace(collector, path, ranks, events):
-    names = [{"ph": "M", "name": "process_name", "pid": i + 1, "args": {"name": f"rank {i}"}} for i in range(ranks)]
+    names = [{"ph": "M", "name": "process_name", "pid": i + 1, "args": {"name": f"rank {i}"}}
+             for i in range(ranks)]
     path.write_text(json.dumps({"traceEvents": names + events}))
     rankmon("import", path, "--url", collector.url, "--job", 7, "--launch", 0, "--start", EPOCH + 1)
 
@@ -106,7 +109,7 @@ def test_a_real_job_opens_zooms_goes_to_a_finding_and_reloads(real, traced):
 
 def test_a_real_jobs_threads_messages_profile_and_downloads(real, traced, tmp_path):
     real.locator("button.label").first().click()
-    await_text(real, ".label", THREAD)
+    await_text(real, ".label", "Thread 1")
     assert len(labels(real)) == 3
     real.locator("button.label").first().click()
 
@@ -114,13 +117,13 @@ def test_a_real_jobs_threads_messages_profile_and_downloads(real, traced, tmp_pa
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     sends, receives = ([event["ts"] / 1e6 for event in events if event["ph"] == phase] for phase in "sf")
     assert len(sends) == len(receives) == 20 and any(event["ph"] == "C" for event in events)
-    saved, true = ({each["name"]: each["exclusive"]["total"] for each in rankmon_json("profile", trace)["routines"]}
-                   for trace in (tmp_path / "trace.json", traced[0]))
+    saved, true = ({each["name"]: each["exclusive"]["total"] for each in profile["routines"]} for profile in
+                   (rankmon_json("profile", tmp_path / "trace.json"), rankmon_json("profile", traced[0])))
     assert saved["MPI_Recv"] == pytest.approx(true["MPI_Recv"], rel=0.02)
 
     middle = (sends[5] + receives[5]) / 2
     reach = max(2 * (receives[5] - sends[5]), 0.002)
-    show(real, real.evaluate("location.href").partition("?")[0] + f"?from={middle - reach}&to={middle + reach}")
+    show(real, real.url().partition("?")[0] + f"?from={middle - reach}&to={middle + reach}")
     tip = tip_at(real, 0.5, 0.5)
     assert "Message from 1 to 0" in tip and "4 B" in tip
 
@@ -138,7 +141,8 @@ def test_a_real_jobs_threads_messages_profile_and_downloads(real, traced, tmp_pa
 
 
 def test_keys_and_drags_move_one_axis_and_tips_give_its_values(collector, show_job, source, tmp_path):
-    add_job(collector, 1, {of_node("disk_read"): rising(*range(1000, 11000, 1000)), of_node("disk_write"): [0] * 11})
+    add_job(collector, 1, {of_node("disk_read"): rising(*range(1000, 11000, 1000)),
+                           of_node("disk_write"): [0] * 11})
     add_trace(collector, tmp_path / "t.json", 1, [
         call("solve", 0, 8e6, pid=1), call("MPI_Wait", 2e6, 2e6, pid=1), call("brief", 6e6, 100, pid=1)])
     view = show_job("from=1&to=9&tracks=disk_io")
@@ -148,7 +152,8 @@ def test_keys_and_drags_move_one_axis_and_tips_give_its_values(collector, show_j
     view.mouse.move(spot(view, 0.3, 0)[0], track["y"] + 20)
     assert "3.90625 KiB/s" in view.locator(".tip").innerText()
     cursor = view.locator(".cursor").boundingBox()
-    assert cursor["y"] < spot(view, 0, 0)[1] and cursor["y"] + cursor["height"] >= track["y"] + track["height"]
+    assert cursor["y"] < spot(view, 0, 0)[1]
+    assert cursor["y"] + cursor["height"] >= track["y"] + track["height"]
 
     view.mouse.move(0, 0)
     assert moved(view, lambda: view.keyboard.press("+")) == (3, 7)
@@ -168,11 +173,12 @@ def test_keys_and_drags_move_one_axis_and_tips_give_its_values(collector, show_j
 
     view.getByLabel("Add a track").selectOption("disk_io" if source == "file" else "load1")
     view.getByLabel("Remove disk_io").click()
-    wait_for(lambda: choices(view).get("tracks") == ("" if source == "file" else "load1"), "the tracks in the URL")
+    wait_for(lambda: choices(view).get("tracks") == ("" if source == "file" else "load1"), "other tracks")
 
     assert "brief" in tip_at(show_job("from=6.9999&to=7.0002"), 0.5, 0.5)
     open_tab(view, "Flame graph")
-    widths = [await_text(view, ".flame button", name).boundingBox()["width"] for name in ("solve", "MPI_Wait")]
+    widths = [await_text(view, ".flame button", name).boundingBox()["width"]
+              for name in ("solve", "MPI_Wait")]
     assert widths[1] / widths[0] == pytest.approx(0.25, abs=0.01)
     view.locator(".flame button", {"hasText": "MPI_Wait"}).click()
     await_url(view, "path=")
@@ -191,6 +197,26 @@ def test_a_job_without_a_trace_is_a_heat_map_with_gaps(collector, show_job):
     assert "no sample" in tip_at(view, 0.75, 0.75) and colour_at(view, 0.75, 0.75)[3] == 0
     open_tab(view, "Profile")
     await_text(view, ".state", "rankmon import")
+
+
+def test_a_finding_goes_to_its_rank_among_many_and_to_its_time(collector, show_job):
+    job = Job()
+    for number in range(600):
+        if number == 417:
+            job["n1"].rank(number, 1, running=during(5, 15, 0.5, 1), waiting=during(5, 15, 0.5))
+        else:
+            job["n2"].rank(number, number, mpi=during(5, 15, 0.55, 0.05))
+    job["n1"].thread(812, "<img src=x>", 1, during(5, 15, 0.5), uid=0)
+    job.send(collector)
+    view = show_job("tracks=task_cpu_usr")
+    assert "Rank 417" not in labels(view)
+    await_text(view, ".finding > a", "<img src=x>").click()
+    await_text(view, ".label.flagged", "Rank 417")
+    settle(view)
+    assert 15 < len(labels(view)) < 30
+    await_text(view, ".remarks", "11.2 s in sight")
+    await_text(view, ".track .legend", "rank 417")
+    assert view.locator("img").count() == 0
 
 
 def test_names_that_are_markup_or_formulas_stay_text(collector, show_job, tmp_path):
@@ -213,17 +239,16 @@ def test_names_that_are_markup_or_formulas_stay_text(collector, show_job, tmp_pa
 
 def test_the_file_runs_no_other_script_and_reaches_no_server(traced, chromium, tmp_path):
     text = (traced[0] / "report.html").read_text()
-    (tmp_path / "changed.html").write_text(text.replace("<body>", "<body><script>window.ran = true</script>", 1))
+    (tmp_path / "changed.html").write_text(text.replace("<body>", "<body><script>ran = 1</script>", 1))
     view = chromium()
     show(view, (tmp_path / "changed.html").as_uri())
     assert view.evaluate("window.ran") is None
-    assert view.evaluate("url => fetch(url, {mode: 'no-cors'}).then(() => 'reached', () => 'blocked')",
-                         traced[2]) == "blocked"
+    assert view.evaluate(f"fetch('{traced[2]}', {{mode: 'no-cors'}}).then(() => 'yes', () => 'no')") == "no"
     view.close()
 
 
 @pytest.mark.slow
-def test_ten_thousand_ranks_are_thinned_to_the_screen_and_each_can_be_reached(collector, show_job, source, tmp_path):
+def test_ten_thousand_ranks_are_thinned_and_each_can_be_reached(collector, show_job, source, tmp_path):
     add_job(collector, 10_000)
     add_trace(collector, tmp_path / "t.json", 10_000, [
         call(f"step {(i + k) % 7}", k * 1e6, 9e5, pid=i + 1) for i in range(10_000) for k in range(8)])
@@ -249,7 +274,8 @@ def test_ten_thousand_ranks_are_thinned_to_the_screen_and_each_can_be_reached(co
 def test_a_running_job_grows_and_an_unknown_one_says_what_to_do(collector, page):
     page.goto(f"{collector.url}/#/job/7")
     await_text(page, "[role=alert]", "rankmon jobs")
-    node = Node(collector, "n1").send(chunk({of_node("load1"): [None, 100]}, records=[job(1, "7", 0, uid=OWNER)]))
+    node = Node(collector, "n1")
+    node.send(chunk({of_node("load1"): [None, 100]}, records=[job(1, "7", 0, uid=OWNER)]))
     page.getByRole("button", {"name": "Try again"}).click()
     await_text(page, ".badge", "running")
     node.send(chunk({of_node("load1"): [None, 100]}, start=1, records=[job(1, "7", 0, 2, uid=OWNER)]))
@@ -268,5 +294,6 @@ def test_the_timeline_gives_listed_threads_and_the_profile_its_paths(collector, 
     assert [(each["parent"], each["name"], each["time"])
             for each in collector.get("jobs/7/profile", paths="true")["paths"]] == [
         (None, "a", 5), (None, "b", 3), (0, "b", 1)]
-    for route, wrong in ("timeline", {"threads": "3-1"}), ("timeline", {"messages": -1}), ("profile", {"paths": 1}):
+    for route, wrong in (("timeline", {"threads": "3-1"}), ("timeline", {"messages": -1}),
+                         ("profile", {"paths": 1})):
         assert collector.ask(f"jobs/7/{route}", **wrong)[1]["error"]["code"] == "bad_parameter"

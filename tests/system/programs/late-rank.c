@@ -1,4 +1,4 @@
-/* Two ranks pass messages, and rank 1 is late for each. A second thread of each has the name argv[1]. */
+/* Two ranks of two threads pass messages, and rank 1 is late for each. */
 #include <mpi.h>
 #include <pthread.h>
 #include <unistd.h>
@@ -6,11 +6,10 @@
 #define STEPS 20
 #define LATE_BY 40000 /* microseconds */
 
-static void *assist(void *name)
+static void *assist(void *unused)
 {
-    pthread_setname_np(pthread_self(), name);
     MPI_Barrier(MPI_COMM_SELF);
-    return NULL;
+    return unused;
 }
 
 int main(int argc, char **argv)
@@ -20,7 +19,7 @@ int main(int argc, char **argv)
 
     MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    pthread_create(&assistant, NULL, assist, argv[1]);
+    pthread_create(&assistant, NULL, assist, NULL);
     pthread_join(assistant, NULL);
     for (int step = 0; step < STEPS; step++) {
         if (rank == 1) {

@@ -83,7 +83,8 @@ export interface Finding {
   summary: string;
   advice: string;
   evidence: { text: string; track: string | null }[];
-  calls?: { ranks: number[]; call: string; function: string | null; file?: string | null; line?: number | null }[] | null;
+  calls?:
+    { ranks: number[]; call: string; function: string | null; file?: string | null; line?: number | null }[] | null;
 }
 
 export interface RankAccount {

@@ -32,7 +32,9 @@ export class Arrows {
     });
     for (const message of picture.messages) {
       const [sender, receiver] = [places.get(message.sender_thread), places.get(message.receiver_thread)];
-      const [x = 0, end = 0] = [message.sent, message.received].map((time) => clamp(scale.x(picture.start + time), -FAR, FAR));
+      const [x = 0, end = 0] = [message.sent, message.received].map((time) =>
+        clamp(scale.x(picture.start + time), -FAR, FAR),
+      );
 
       if (sender === undefined || receiver === undefined) continue;
       this.arrows.push({ message, x, y: rows.y(sender + 0.5), dx: end - x, dy: (receiver - sender) * rows.rowHeight });

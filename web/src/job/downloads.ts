@@ -20,7 +20,9 @@ type Cell = string | number | null | undefined;
 /** As in the API's CSV, a text that a spreadsheet would run gets an apostrophe. */
 function csvCell(value: Cell): string {
   if (typeof value !== "string") return String(value ?? "");
-  const text = value.replace(/\p{Cc}/gu, (letter) => `\\x${letter.charCodeAt(0).toString(16).padStart(2, "0")}`).replace(/^ *[=+\-@]/, "'$&");
+  const text = value
+    .replace(/\p{Cc}/gu, (letter) => `\\x${letter.charCodeAt(0).toString(16).padStart(2, "0")}`)
+    .replace(/^ *[=+\-@]/, "'$&");
 
   return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
@@ -38,11 +40,16 @@ async function loadPicture(scene: Scene, messages: number): Promise<Picture> {
   const threads = scene.chosen.reduce((sum, process) => sum + process.threads, 0);
   const width = clamp(Math.floor(CELLS_MOST / (threads || 1)), 1, WIDTH_MOST);
 
-  return new Picture(scene, await scene.timeline(scene.window, { threads: "all", ranks: scene.ranks, width, messages }));
+  return new Picture(
+    scene,
+    await scene.timeline(scene.window, { threads: "all", ranks: scene.ranks, width, messages }),
+  );
 }
 
 async function loadSeries(scene: Scene): Promise<LabelledSeries[]> {
-  return (await Promise.all(chosenTracks(scene).map((track) => loadTrack(scene, track, scene.window, WIDTH_MOST)))).flat();
+  return (
+    await Promise.all(chosenTracks(scene).map((track) => loadTrack(scene, track, scene.window, WIDTH_MOST)))
+  ).flat();
 }
 
 async function statesCsv(scene: Scene): Promise<string> {
@@ -51,14 +58,25 @@ async function statesCsv(scene: Scene): Promise<string> {
 
   for (const { thread, rank, node, name, tid } of picture.threads.values()) {
     picture.stretches(thread, (from, to, state) => {
-      if (state) rows.push([rank, node, name, tid, picture.nameOf(state), scene.clock.unix(from), Number((to - from).toFixed(9))]);
+      if (state)
+        rows.push([
+          rank,
+          node,
+          name,
+          tid,
+          picture.nameOf(state),
+          scene.clock.unix(from),
+          Number((to - from).toFixed(9)),
+        ]);
     });
   }
   return csv(rows);
 }
 
 async function tracksCsv(scene: Scene): Promise<string> {
-  const points = (await loadSeries(scene)).flatMap(({ track, label, unit, t, v }) => t.map((time, i) => [time, track, label, v[i], unit]));
+  const points = (await loadSeries(scene)).flatMap(({ track, label, unit, t, v }) =>
+    t.map((time, i) => [time, track, label, v[i], unit]),
+  );
 
   return csv([["time", "track", "series", "value", "unit"], ...points]);
 }
@@ -74,14 +92,16 @@ async function traceEvents(scene: Scene): Promise<string> {
     const pid = process.thread + 1;
 
     events.push({ ph: "M", name: "process_name", pid, args: { name: nameOf(process) } });
-    for (let thread = process.thread; thread < process.thread + process.threads; thread++) places.set(thread, { pid, tid: thread + 1 });
+    for (let thread = process.thread; thread < process.thread + process.threads; thread++)
+      places.set(thread, { pid, tid: thread + 1 });
   }
   for (const { thread, name } of picture.threads.values()) {
     const place = places.get(thread);
 
     events.push({ ph: "M", name: "thread_name", ...place, args: { name } });
     picture.stretches(thread, (from, to, state) => {
-      if (state) events.push({ ph: "X", name: picture.nameOf(state), ...place, ts: micro(from), dur: micro(to - from) });
+      if (state)
+        events.push({ ph: "X", name: picture.nameOf(state), ...place, ts: micro(from), dur: micro(to - from) });
     });
   }
   picture.messages?.forEach(({ sender_thread, receiver_thread, sent, received, bytes, tag }, id) => {
@@ -99,7 +119,10 @@ async function traceEvents(scene: Scene): Promise<string> {
       if (value !== null) events.push({ ph: "C", name: `${track} ${label}`, pid: 0, ts, args: { [unit]: value } });
     });
   }
-  return JSON.stringify({ traceEvents: events, otherData: { job: scene.job.id, start: scene.job.start, cell_seconds: picture.step } });
+  return JSON.stringify({
+    traceEvents: events,
+    otherData: { job: scene.job.id, start: scene.job.start, cell_seconds: picture.step },
+  });
 }
 
 export function downloadMenu(scene: Scene, report: () => Promise<Report>): Child {
@@ -108,9 +131,24 @@ export function downloadMenu(scene: Scene, report: () => Promise<Report>): Child
     ["Timeline in sight, as Trace Event JSON", "timeline.json", true, () => traceEvents(scene)],
     ["Routines in sight, as CSV", "timeline.csv", traced, () => statesCsv(scene)],
     ["Tracks in sight, as CSV", "tracks.csv", true, () => tracksCsv(scene)],
-    ["Profile, as CSV", "profile.csv", traced, () => scene.profile().then((profile) => csvOfTable(routineColumns(scene, profile), profile.routines))],
-    ["Message matrix, as CSV", "messages.csv", traced, () => scene.profile().then(({ messages }) => csvOfTable(PAIR_COLUMNS, messages))],
-    ["Ranks, as CSV", "ranks.csv", true, () => report().then((whole) => csvOfTable(rankColumns(scene), chosenAccounts(scene, whole)))],
+    [
+      "Profile, as CSV",
+      "profile.csv",
+      traced,
+      () => scene.profile().then((profile) => csvOfTable(routineColumns(scene, profile), profile.routines)),
+    ],
+    [
+      "Message matrix, as CSV",
+      "messages.csv",
+      traced,
+      () => scene.profile().then(({ messages }) => csvOfTable(PAIR_COLUMNS, messages)),
+    ],
+    [
+      "Ranks, as CSV",
+      "ranks.csv",
+      true,
+      () => report().then((whole) => csvOfTable(rankColumns(scene), chosenAccounts(scene, whole))),
+    ],
   ];
   const progress = h("p", { role: "status" });
   const download = async (suffix: string, make: () => Promise<string>) => {
@@ -123,9 +161,13 @@ export function downloadMenu(scene: Scene, report: () => Promise<Report>): Child
       fill(progress, h("span", { class: "trouble" }, messageOf(error)));
     }
   };
-  const items = files.map(([text, suffix, offered, make]) => offered && h("button", { onclick: () => void download(suffix, make) }, text));
+  const items = files.map(
+    ([text, suffix, offered, make]) => offered && h("button", { onclick: () => void download(suffix, make) }, text),
+  );
   const menu = h("details", { class: "menu" }, h("summary", {}, "Download"), h("div", {}, items, progress));
 
-  document.addEventListener("click", ({ target }) => (menu.open &&= menu.contains(target as Node)), { signal: scene.context.signal });
+  document.addEventListener("click", ({ target }) => (menu.open &&= menu.contains(target as Node)), {
+    signal: scene.context.signal,
+  });
   return menu;
 }

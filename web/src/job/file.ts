@@ -36,7 +36,8 @@ function cut(runs: number[], first: number, end: number): number[] {
 }
 
 function unlessRefused<Answer extends object>(answer: Answer | Refusal | undefined): Answer {
-  if (!answer || "refused" in answer) throw new ApiError(400, "not_in_file", answer?.refused ?? "this file does not hold that");
+  if (!answer || "refused" in answer)
+    throw new ApiError(400, "not_in_file", answer?.refused ?? "this file does not hold that");
   return answer;
 }
 
@@ -84,11 +85,19 @@ export class FileApi implements Api {
     return all.filter(({ labels: { rank } }) => rank === undefined || (holds?.(rank) ?? true));
   }
 
-  private picture({ from, to, width, threads: which, ranks, messages: most }: Parameters): Omit<Timeline, "to" | "series"> {
+  private picture({
+    from,
+    to,
+    width,
+    threads: which,
+    ranks,
+    messages: most,
+  }: Parameters): Omit<Timeline, "to" | "series"> {
     const { timeline, levels = [], launch } = this.data;
     const finest = levels.at(-1);
 
-    if (!timeline?.trace || !finest) return { start_ns: "0", step: 1, cells: 0, launch, trace: null, threads: [], routines: [], messages: [] };
+    if (!timeline?.trace || !finest)
+      return { start_ns: "0", step: 1, cells: 0, launch, trace: null, threads: [], routines: [], messages: [] };
     const zero = BigInt(timeline.start_ns);
     const after = (unix: string | number) => Number(BigInt(String(unix).replace(".", "")) - zero) / 1e9;
     const [start, end] = from && to ? [after(from), after(to)] : [0, timeline.cells * timeline.step];
@@ -97,7 +106,9 @@ export class FileApi implements Api {
     const [inList, inRanks] = [listed(String(which)), listed(String(ranks ?? ""))];
     const isShown = ({ thread, main, rank }: Thread) =>
       (which === "all" || (which === "main" ? main : inList?.(thread))) && (inRanks?.(rank ?? -1) ?? true);
-    const threads = timeline.threads.flatMap((thread, i) => (isShown(thread) ? [{ ...thread, runs: cut(runs[i] ?? [], first, last) }] : []));
+    const threads = timeline.threads.flatMap((thread, i) =>
+      isShown(thread) ? [{ ...thread, runs: cut(runs[i] ?? [], first, last) }] : [],
+    );
     const shown = new Set(threads.map(({ thread }) => thread));
     const isSeen = (thread: number, time: number) => shown.has(thread) && time >= start && time < end;
     const messages = (timeline.messages ?? [])
@@ -114,7 +125,9 @@ export class FileApi implements Api {
       step,
       cells: last - first,
       threads,
-      routines: timeline.routines.map((each) => ({ ...each, cells: uses.get(each.state) ?? 0 })).filter(({ cells }) => cells > 0),
+      routines: timeline.routines
+        .map((each) => ({ ...each, cells: uses.get(each.state) ?? 0 }))
+        .filter(({ cells }) => cells > 0),
       messages: messages.length > Number(most) ? null : messages,
     };
   }

@@ -39,7 +39,12 @@ function details(scene: Scene, finding: Finding): HTMLElement {
         ),
       ),
     ),
-    nodes.length > 0 && h("p", { class: "row" }, nodes.map((node) => h("a", { href: link("node", node, { at }) }, `What ran on ${node}`))),
+    nodes.length > 0 &&
+      h(
+        "p",
+        { class: "row" },
+        nodes.map((node) => h("a", { href: link("node", node, { at }) }, `What ran on ${node}`)),
+      ),
   );
 }
 
@@ -85,8 +90,13 @@ export function showFindings(scene: Scene, { findings, notes }: Report, host: HT
     const end = Math.max(shown, chosen ? findings.indexOf(chosen) + 1 : 0);
 
     return [
-      h("ol", {}, findings.slice(0, end).map((finding, index) => entry(scene, finding, index))),
-      findings.length > end && h("button", { onclick: more }, `Show ${plural(findings.length - end, "smaller finding")}`),
+      h(
+        "ol",
+        {},
+        findings.slice(0, end).map((finding, index) => entry(scene, finding, index)),
+      ),
+      findings.length > end &&
+        h("button", { onclick: more }, `Show ${plural(findings.length - end, "smaller finding")}`),
     ];
   };
   const draw = () => {
@@ -94,7 +104,9 @@ export function showFindings(scene: Scene, { findings, notes }: Report, host: HT
 
     fill(
       host,
-      findings.length ? list() : h("p", {}, h("span", { class: "badge good" }, "no findings"), " Nothing was found that slowed this job."),
+      findings.length
+        ? list()
+        : h("p", {}, h("span", { class: "badge good" }, "no findings"), " Nothing was found that slowed this job."),
       notes.map(({ text }) => h("p", { class: "note muted" }, prose(text))),
     );
     if (focused) host.querySelector<HTMLElement>("[aria-current] > a")?.focus({ preventScroll: true });

@@ -36,12 +36,29 @@ function frames(scene: Scene, paths: CallPath[], weight: Weight, choose: (path: 
   const add = (place: number, depth: number, left: number, share: number) => {
     const name = paths[place]?.name ?? "All";
     const background = place === ALL ? outsideColour() : scene.palette.of(name);
-    const style = { left: `${100 * left}%`, width: `${100 * share}%`, top: `${depth * ROW_HEIGHT}px`, background, color: inkOn(background) };
+    const style = {
+      left: `${100 * left}%`,
+      width: `${100 * share}%`,
+      top: `${depth * ROW_HEIGHT}px`,
+      background,
+      color: inkOn(background),
+    };
     const onpointermove = (event: PointerEvent) =>
-      showTip(event, h("h4", {}, name), tipRow(WEIGHTS[weight], amount(weigh(place))), tipRow("Of all", `${((100 * weigh(place)) / total).toFixed(2)} %`));
+      showTip(
+        event,
+        h("h4", {}, name),
+        tipRow(WEIGHTS[weight], amount(weigh(place))),
+        tipRow("Of all", `${((100 * weigh(place)) / total).toFixed(2)} %`),
+      );
 
     deepest = Math.max(deepest, depth);
-    made.push(h("button", { style, onpointermove, onclick: () => choose(place), "aria-label": name }, share >= SHARE_NAMED && name));
+    made.push(
+      h(
+        "button",
+        { style, onpointermove, onclick: () => choose(place), "aria-label": name },
+        share >= SHARE_NAMED && name,
+      ),
+    );
   };
   const descend = (caller: number, depth: number, start: number) => {
     let left = start;
@@ -60,7 +77,11 @@ function frames(scene: Scene, paths: CallPath[], weight: Weight, choose: (path: 
   for (let at = root; at !== ALL; callers.unshift(at)) at = paths[at]?.parent ?? ALL;
   callers.forEach((place, depth) => add(place, depth, 0, 1));
   descend(root, callers.length, 0);
-  return h("div", { class: "flame", style: { height: `${(deepest + 1) * ROW_HEIGHT}px` }, onpointerleave: hideTip }, made);
+  return h(
+    "div",
+    { class: "flame", style: { height: `${(deepest + 1) * ROW_HEIGHT}px` }, onpointerleave: hideTip },
+    made,
+  );
 }
 
 export function flameTab(scene: Scene, { paths }: Profile, signal: AbortSignal): Child {
@@ -74,7 +95,11 @@ export function flameTab(scene: Scene, { paths }: Profile, signal: AbortSignal):
     { onchange: () => change({ weight: select.value }) },
     weights.map((each) => h("option", { value: each, selected: each === url.get("weight") }, WEIGHTS[each])),
   );
-  const draw = () => fill(host, frames(scene, paths, select.value as Weight, (path) => change({ path: path === ALL ? null : path })));
+  const draw = () =>
+    fill(
+      host,
+      frames(scene, paths, select.value as Weight, (path) => change({ path: path === ALL ? null : path })),
+    );
   const change = (choices: Record<string, string | number | null>) => {
     url.push(choices);
     hideTip();
@@ -84,5 +109,13 @@ export function flameTab(scene: Scene, { paths }: Profile, signal: AbortSignal):
   if (weights.length === 0) return empty("No call paths", advice);
   draw();
   onTheme(signal, draw);
-  return [h("div", { class: "row tools" }, h("label", {}, "Width by", select), h("span", { class: "muted" }, flat ? advice : "Click a routine to widen it.")), host];
+  return [
+    h(
+      "div",
+      { class: "row tools" },
+      h("label", {}, "Width by", select),
+      h("span", { class: "muted" }, flat ? advice : "Click a routine to widen it."),
+    ),
+    host,
+  ];
 }

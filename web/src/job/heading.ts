@@ -33,7 +33,9 @@ function choosers({ job, traces, outline }: Scene): Child {
     href: link("job", job.key, { trace: id }),
     selected: id === outline.trace?.id,
   }));
-  const oneEach = traces.every(({ launch }, i) => launch !== null && traces.findIndex((each) => each.launch === launch) === i);
+  const oneEach = traces.every(
+    ({ launch }, i) => launch !== null && traces.findIndex((each) => each.launch === launch) === i,
+  );
 
   return [chooser("Launch", launches), !oneEach && chooser("Trace", imports)];
 }
@@ -43,7 +45,12 @@ export function heading(scene: Scene): Child {
   const [node] = job.nodes;
   const launch = job.launches.find((each) => each.launch === outline.launch);
   const rates = report?.launches.find((each) => each.launch === outline.launch);
-  const nodes = node && job.nodes.length === 1 ? (scene.context.api.offline ? node : h("a", { href: link("node", node) }, node)) : job.nodes.length;
+  const nodes =
+    node && job.nodes.length === 1
+      ? scene.context.api.offline
+        ? node
+        : h("a", { href: link("node", node) }, node)
+      : job.nodes.length;
   const { cpus, memory } = report?.account ?? {};
 
   return [

@@ -28,7 +28,12 @@ export class HeatLayer implements Layer {
 
     if (ranks.length === 0) return;
     const width = clamp(Math.floor(POINTS_MOST / ranks.length), 1, scale.width);
-    const { series } = await this.scene.timeline(scale.window, { track: this.track.name, scope: "rank", ranks: ranges(ranks), width });
+    const { series } = await this.scene.timeline(scale.window, {
+      track: this.track.name,
+      scope: "rank",
+      ranks: ranges(ranks),
+      width,
+    });
     const most = series.reduce((all, { v }) => v.reduce((own: number, value) => Math.max(own, value ?? 0), all), 0);
 
     this.series = new Map(series.map((each) => [each.labels.rank, each]));
@@ -41,10 +46,16 @@ export class HeatLayer implements Layer {
 
     return (row, pixels) => {
       const { start = null, t = [], v = [] } = this.series.get(row.process.rank) ?? {};
-      const x = (time = 0) => clamp(Math.round(((time - this.scene.clock.origin - from) / (to - from)) * pixels.length), 0, pixels.length);
+      const x = (time = 0) =>
+        clamp(Math.round(((time - this.scene.clock.origin - from) / (to - from)) * pixels.length), 0, pixels.length);
 
       v.forEach((value, i) => {
-        if (value !== null) pixels.fill(shades[clamp(Math.round((value / this.top) * SHADES), 0, SHADES)] ?? 0, x(t[i - 1] ?? start ?? t[i]), x(t[i]));
+        if (value !== null)
+          pixels.fill(
+            shades[clamp(Math.round((value / this.top) * SHADES), 0, SHADES)] ?? 0,
+            x(t[i - 1] ?? start ?? t[i]),
+            x(t[i]),
+          );
       });
     };
   }

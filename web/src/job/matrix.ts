@@ -78,7 +78,10 @@ class Matrix {
   }
 
   private point(event: PointerEvent): void {
-    const [to, from] = [Math.floor((event.offsetX - MARGIN) / this.size), Math.floor((event.offsetY - MARGIN + 16) / this.size)];
+    const [to, from] = [
+      Math.floor((event.offsetX - MARGIN) / this.size),
+      Math.floor((event.offsetY - MARGIN + 16) / this.size),
+    ];
     const { count: messages = 0, bytes = 0 } = this.cells.get(from * this.side + to) ?? {};
     const name = (place: number) => {
       const ranks = this.ranks.slice(place * this.group, (place + 1) * this.group);
@@ -87,12 +90,20 @@ class Matrix {
     };
 
     if (Math.min(from, to) < 0 || Math.max(from, to) >= this.side) hideTip();
-    else showTip(event, h("h4", {}, `From ${name(from)}, to ${name(to)}`), tipRow("Messages", count(messages)), tipRow("Bytes", count(bytes)));
+    else
+      showTip(
+        event,
+        h("h4", {}, `From ${name(from)}, to ${name(to)}`),
+        tipRow("Messages", count(messages)),
+        tipRow("Bytes", count(bytes)),
+      );
   }
 }
 
 function matrixOf(scene: Scene, { messages }: Profile, signal: AbortSignal): Child {
-  const pairs = messages.flatMap(({ from, to, ...rest }) => (from === null || to === null ? [] : [{ from, to, ...rest }]));
+  const pairs = messages.flatMap(({ from, to, ...rest }) =>
+    from === null || to === null ? [] : [{ from, to, ...rest }],
+  );
 
   if (pairs.length === 0) return empty("No messages between ranks", "These ranks sent nothing from point to point.");
   const { url } = scene.context;
@@ -110,7 +121,12 @@ function matrixOf(scene: Scene, { messages }: Profile, signal: AbortSignal): Chi
     url.set({ measure: select.value });
     draw();
   };
-  const select = h("select", { onchange }, h("option", { value: "bytes" }, "Bytes"), h("option", { value: "count" }, "Messages"));
+  const select = h(
+    "select",
+    { onchange },
+    h("option", { value: "bytes" }, "Bytes"),
+    h("option", { value: "count" }, "Messages"),
+  );
 
   draw();
   onTheme(signal, draw);
@@ -126,7 +142,12 @@ function matrixOf(scene: Scene, { messages }: Profile, signal: AbortSignal): Chi
 export function messagesTab(scene: Scene, profile: Profile, signal: AbortSignal): Child {
   const { message_sizes: sizes, collectives } = profile;
   const sizeColumns: Column<(typeof sizes)[number]>[] = [
-    { key: "size", title: "Size", value: (row) => row.min, show: ({ min, max }) => (max ? `${quantity(min, "B")} to under ${quantity(max + 1, "B")}` : "Empty") },
+    {
+      key: "size",
+      title: "Size",
+      value: (row) => row.min,
+      show: ({ min, max }) => (max ? `${quantity(min, "B")} to under ${quantity(max + 1, "B")}` : "Empty"),
+    },
     figures("count", "Messages", "", (row) => row.count),
     figures("bytes", "Bytes", "B", (row) => row.bytes),
   ];

@@ -44,7 +44,9 @@ export function paintRows(canvas: HTMLCanvasElement, rows: Rows, scale: Scale, l
   const gap = rows.rowHeight >= 18 ? 3 : rows.rowHeight >= 6 ? 1 : 0;
 
   for (const { row, y, height: own } of rows.lines) {
-    const [top = 0, bottom = 0] = [y, y + own - gap].map((edge) => clamp(Math.round(edge * devicePixelRatio), 0, height));
+    const [top = 0, bottom = 0] = [y, y + own - gap].map((edge) =>
+      clamp(Math.round(edge * devicePixelRatio), 0, height),
+    );
 
     if (top < bottom) paint(row, pixels.subarray(top * width, (top + 1) * width));
     for (let line = top + 1; line < bottom; line++) pixels.copyWithin(line * width, top * width, (top + 1) * width);
@@ -64,7 +66,10 @@ function labelled(rows: Rows): Line[] {
   const offer = (line: Line | undefined) => {
     if (line && chosen.every(({ y }) => Math.abs(y - line.y) >= LABEL_HEIGHT)) chosen.push(line);
   };
-  const every = [2, 4, 8].map((n) => n * 2 ** Math.floor(Math.log2(LABEL_HEIGHT / rows.rowHeight))).find((n) => n * rows.rowHeight >= 1.5 * LABEL_HEIGHT) ?? 1;
+  const every =
+    [2, 4, 8]
+      .map((n) => n * 2 ** Math.floor(Math.log2(LABEL_HEIGHT / rows.rowHeight)))
+      .find((n) => n * rows.rowHeight >= 1.5 * LABEL_HEIGHT) ?? 1;
 
   rows.lines.filter(({ row }) => row.flagged).forEach(offer);
   for (let place = Math.ceil(rows.span[0] / every) * every; place < rows.span[1]; place += every) {
@@ -83,11 +88,16 @@ export function makeLabels(rows: Rows, layer: Layer): HTMLElement[] {
     const attributes = { class: row.flagged ? "label flagged" : "label", style };
     const texts = [h("span", {}, nameOf(process)), h("span", { class: "muted" }, process.node)];
 
-    if (row.thread !== process.thread) return h("div", attributes, h("span", { class: "thread" }, layer.threadName?.(row)));
+    if (row.thread !== process.thread)
+      return h("div", attributes, h("span", { class: "thread" }, layer.threadName?.(row)));
     if (!rows.unfolds || process.threads < 2) return h("div", attributes, texts);
     const title = `${unfolded ? "Hide" : "Show"} its ${process.threads} threads`;
     const onclick = () => rows.toggle(process);
 
-    return h("button", { ...attributes, onclick, title, "aria-expanded": String(unfolded), "data-key": row.thread }, texts);
+    return h(
+      "button",
+      { ...attributes, onclick, title, "aria-expanded": String(unfolded), "data-key": row.thread },
+      texts,
+    );
   });
 }

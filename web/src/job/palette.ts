@@ -16,7 +16,9 @@ function parts(css: string): number[] {
 export function faded(css: string, share: number): string {
   const behind = parts(colour("surface"));
 
-  return `rgb(${parts(css).map((part, i) => Math.round(part + ((behind[i] ?? 0) - part) * share)).join(",")})`;
+  return `rgb(${parts(css)
+    .map((part, i) => Math.round(part + ((behind[i] ?? 0) - part) * share))
+    .join(",")})`;
 }
 
 /** As one word of an ImageData. */

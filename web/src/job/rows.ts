@@ -51,7 +51,10 @@ export class Rows {
       for (let i = 0; i < (unfolded ? process.threads : 1); i++)
         this.all.push({ process, thread: process.thread + i, unfolded, flagged: flagged.has(process.rank) });
     }
-    this.height = Math.min(this.all.length * ROW_HEIGHT_MOST, Math.max(HEIGHT_LEAST, Math.round(innerHeight * SHARE_OF_WINDOW)));
+    this.height = Math.min(
+      this.all.length * ROW_HEIGHT_MOST,
+      Math.max(HEIGHT_LEAST, Math.round(innerHeight * SHARE_OF_WINDOW)),
+    );
     this.span = within(this.wanted(), [0, this.all.length]);
     this.rowHeight = this.height / (this.span[1] - this.span[0] || 1);
     this.stride = Math.ceil(1 / (this.rowHeight || 1) - 1e-9);
@@ -100,7 +103,8 @@ export class Rows {
     const flagged = this.all.flatMap((each, place) => (each.flagged ? [place] : []));
     const [first, last] = [flagged[0], flagged.at(-1)];
 
-    if (row !== null && count !== null) return [row, row + clamp(count, this.height / ROW_HEIGHT_MOST, this.all.length)];
+    if (row !== null && count !== null)
+      return [row, row + clamp(count, this.height / ROW_HEIGHT_MOST, this.all.length)];
     if (first === undefined || last === undefined) return [0, this.all.length];
     const shown = Math.max(last - first + 3, Math.floor(this.height / ROW_HEIGHT_LEGIBLE));
     const start = Math.ceil((first + last - shown) / 2);

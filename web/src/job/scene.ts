@@ -55,7 +55,11 @@ export class Scene {
       const width = clamp(Math.floor(OUTLINE_CELLS / threads), 1, OUTLINE_WIDTH_MOST);
       const choice = { launch: url.get("launch"), trace: url.get("trace") };
 
-      return api.get<Timeline>(`${route}/timeline`, { ...choice, width, threads: "main", track: "", messages: 0 }, signal);
+      return api.get<Timeline>(
+        `${route}/timeline`,
+        { ...choice, width, threads: "main", track: "", messages: 0 },
+        signal,
+      );
     });
     const [job, traces, tracks, outline] = await Promise.all([
       api.get<JobDetail>(route, {}, signal),
@@ -76,7 +80,15 @@ export class Scene {
     const { launch, trace } = this.outline;
     const window = { from: this.clock.unix(from), to: this.clock.unix(to) };
 
-    return this.ask("/timeline", { launch, trace: trace?.id, ...window, threads: "", track: "", messages: 0, ...parameters });
+    return this.ask("/timeline", {
+      launch,
+      trace: trace?.id,
+      ...window,
+      threads: "",
+      track: "",
+      messages: 0,
+      ...parameters,
+    });
   }
 
   /** Of the chosen ranks; a file has only that of all. */

@@ -34,7 +34,9 @@ export class Picture {
     this.start = scene.clock.ofNanoseconds(answer.start_ns);
     this.step = answer.step;
     this.threads = new Map(answer.threads.map((thread) => [thread.thread, thread]));
-    this.routines = new Map([...answer.routines].sort((a, b) => b.cells - a.cells).map((routine) => [routine.state, routine]));
+    this.routines = new Map(
+      [...answer.routines].sort((a, b) => b.cells - a.cells).map((routine) => [routine.state, routine]),
+    );
     this.messages = answer.messages;
   }
 
@@ -178,7 +180,10 @@ export class StateLayer implements Layer {
   threadName(row: Row): string | undefined {
     const thread = this.picture.threads.get(row.thread);
 
-    return thread && (thread.tid === null || thread.name.includes(String(thread.tid)) ? thread.name : `${thread.name} ${thread.tid}`);
+    return (
+      thread &&
+      (thread.tid === null || thread.name.includes(String(thread.tid)) ? thread.name : `${thread.name} ${thread.tid}`)
+    );
   }
 
   private colourOf(picture: Picture, state: number): string {

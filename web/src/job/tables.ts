@@ -10,7 +10,13 @@ import { listed } from "./numbers";
 import type { Scene } from "./scene";
 
 /** A column of numbers. The downloads take its key as their heading, and its plain value. */
-export function figures<Row>(key: string, title: string, unit: string, value: (row: Row) => number | null | undefined, help?: string): Column<Row> {
+export function figures<Row>(
+  key: string,
+  title: string,
+  unit: string,
+  value: (row: Row) => number | null | undefined,
+  help?: string,
+): Column<Row> {
   const show = (row: Row) => {
     const figure = value(row) ?? null;
 
@@ -21,7 +27,13 @@ export function figures<Row>(key: string, title: string, unit: string, value: (r
   return { key, title, help, numeric: true, value: (row) => value(row) ?? null, show };
 }
 
-export function table<Row>(scene: Scene, columns: Column<Row>[], rows: Row[], order: string, parameter: string): HTMLElement {
+export function table<Row>(
+  scene: Scene,
+  columns: Column<Row>[],
+  rows: Row[],
+  order: string,
+  parameter: string,
+): HTMLElement {
   const made = new Table(columns, scene.context.url, order, parameter);
 
   made.set(rows);
@@ -30,27 +42,65 @@ export function table<Row>(scene: Scene, columns: Column<Row>[], rows: Row[], or
 
 function meter(share: number | null | undefined, background: string): Child {
   if (typeof share !== "number") return null;
-  return [h("span", { class: "meter" }, h("i", { style: { width: `${100 * share}%`, background } })), h("span", { class: "share" }, `${(100 * share).toFixed(1)} %`)];
+  return [
+    h("span", { class: "meter" }, h("i", { style: { width: `${100 * share}%`, background } })),
+    h("span", { class: "share" }, `${(100 * share).toFixed(1)} %`),
+  ];
 }
 
 export function routineColumns(scene: Scene, { routines }: Profile): Column<ProfiledRoutine>[] {
   type Row = ProfiledRoutine;
   const extreme = (end: "min" | "max", title: string): Column<Row> => ({
-    ...figures(`rank_${end}`, title, "s", (row: Row) => row.spread?.exclusive[end], "One rank's exclusive time, and which rank that is"),
-    show: ({ spread }) => spread && [duration(spread.exclusive[end]), h("span", { class: "muted rank" }, `rank ${spread.exclusive[`${end}_rank`]}`)],
+    ...figures(
+      `rank_${end}`,
+      title,
+      "s",
+      (row: Row) => row.spread?.exclusive[end],
+      "One rank's exclusive time, and which rank that is",
+    ),
+    show: ({ spread }) =>
+      spread && [
+        duration(spread.exclusive[end]),
+        h("span", { class: "muted rank" }, `rank ${spread.exclusive[`${end}_rank`]}`),
+      ],
   });
   const name = (row: Row) =>
-    h("a", { href: scene.context.url.link({ tab: null, routine: row.name, colour: null }), title: row.name }, swatch(scene.palette.of(row.name)), row.name);
+    h(
+      "a",
+      { href: scene.context.url.link({ tab: null, routine: row.name, colour: null }), title: row.name },
+      swatch(scene.palette.of(row.name)),
+      row.name,
+    );
 
   return [
     { key: "name", title: "Routine", value: (row) => row.name, show: name },
     {
-      ...figures("share", "Share", "", (row: Row) => row.exclusive?.share, "Of the time in all traced calls; for a sampled routine, of all samples"),
+      ...figures(
+        "share",
+        "Share",
+        "",
+        (row: Row) => row.exclusive?.share,
+        "Of the time in all traced calls; for a sampled routine, of all samples",
+      ),
       show: (row) => meter(row.exclusive?.share, scene.palette.of(row.name)),
     },
-    figures("exclusive", "Exclusive", "s", (row) => row.exclusive?.total, "Less the routines that it calls, over all ranks"),
-    figures("inclusive", "Inclusive", "s", (row) => row.inclusive?.total, "With the routines that it calls, over all ranks"),
-    ...(routines.some((row) => row.cpu_exclusive) ? [figures("cpu", "CPU", "s", (row: Row) => row.cpu_exclusive?.total, "Exclusive CPU time")] : []),
+    figures(
+      "exclusive",
+      "Exclusive",
+      "s",
+      (row) => row.exclusive?.total,
+      "Less the routines that it calls, over all ranks",
+    ),
+    figures(
+      "inclusive",
+      "Inclusive",
+      "s",
+      (row) => row.inclusive?.total,
+      "With the routines that it calls, over all ranks",
+    ),
+    ...(routines.some((row) => row.cpu_exclusive)
+      ? [figures("cpu", "CPU", "s", (row: Row) => row.cpu_exclusive?.total, "Exclusive CPU time")]
+      : []),
     {
       ...figures("calls", "Calls", "", (row: Row) => row.calls),
       show: ({ calls }) => (calls === null ? h("span", { class: "muted" }, "sampled") : count(calls)),
@@ -64,7 +114,13 @@ export function routineColumns(scene: Scene, { routines }: Profile): Column<Prof
 }
 
 export function profileTab(scene: Scene, profile: Profile): Child {
-  if (profile.routines.length === 0) return empty("No routines", "The trace has no calls. Run the job with ", h("code", {}, "rankmon run --sample"), " to see where it computes.");
+  if (profile.routines.length === 0)
+    return empty(
+      "No routines",
+      "The trace has no calls. Run the job with ",
+      h("code", {}, "rankmon run --sample"),
+      " to see where it computes.",
+    );
   return table(scene, routineColumns(scene, profile), profile.routines, "-exclusive", "sort");
 }
 
@@ -72,8 +128,18 @@ export function rankColumns(scene: Scene): Column<RankAccount>[] {
   const { api, url } = scene.context;
 
   return [
-    { key: "rank", title: "Rank", value: (row) => row.rank, show: ({ rank }) => h("a", { href: url.link({ tab: null, ranks: rank }) }, rank) },
-    { key: "node", title: "Node", value: (row) => row.node, show: ({ node }) => (api.offline ? node : h("a", { href: link("node", node) }, node)) },
+    {
+      key: "rank",
+      title: "Rank",
+      value: (row) => row.rank,
+      show: ({ rank }) => h("a", { href: url.link({ tab: null, ranks: rank }) }, rank),
+    },
+    {
+      key: "node",
+      title: "Node",
+      value: (row) => row.node,
+      show: ({ node }) => (api.offline ? node : h("a", { href: link("node", node) }, node)),
+    },
     figures("wall", "Wall time", "s", (row) => row.wall),
     figures("mpi", "In MPI", "s", (row) => row.mpi),
     figures("running", "Running", "s", (row) => row.running),
@@ -94,6 +160,10 @@ export function chosenAccounts(scene: Scene, report: Report): RankAccount[] {
 export function ranksTab(scene: Scene, report: Report): Child {
   const accounts = chosenAccounts(scene, report);
 
-  if (accounts.length === 0) return empty("No ranks", scene.ranks ? "Type other ranks, or clear the field to see all." : "No daemon has seen a rank of this job.");
+  if (accounts.length === 0)
+    return empty(
+      "No ranks",
+      scene.ranks ? "Type other ranks, or clear the field to see all." : "No daemon has seen a rank of this job.",
+    );
   return table(scene, rankColumns(scene), accounts, "rank", "sort_ranks");
 }

@@ -31,7 +31,9 @@ function refill(element: HTMLElement, children: Child): void {
   const focused = element.contains(document.activeElement) ? document.activeElement?.textContent : null;
 
   fill(element, children);
-  [...element.querySelectorAll("button")].find((button) => button.textContent === focused)?.focus({ preventScroll: true });
+  [...element.querySelectorAll("button")]
+    .find((button) => button.textContent === focused)
+    ?.focus({ preventScroll: true });
 }
 
 class TimelineStage implements Stage {
@@ -103,7 +105,12 @@ class TimelineStage implements Stage {
     this.coloured = coloured;
     const rows = (this.rows = new Rows(scene, !coloured));
     const scale = (this.scale = new Scale(scene.window, Math.max(GUTTER, this.element.clientWidth - GUTTER)));
-    const wish = [scale, coloured, Math.floor(Math.log2(rows.rowHeight)), rows.lines.map(({ row }) => [row.thread, row.process.rank])];
+    const wish = [
+      scale,
+      coloured,
+      Math.floor(Math.log2(rows.rowHeight)),
+      rows.lines.map(({ row }) => [row.thread, row.process.rank]),
+    ];
     const { layer } = this;
 
     this.latest.want(wish, () => layer.load(rows, scale));
@@ -113,12 +120,17 @@ class TimelineStage implements Stage {
 
   private followTracks(): void {
     const strips = chosenTracks(this.scene).map(
-      (track) => this.strips.find((strip) => strip.track === track) ?? new TrackStrip(this.scene, track, GUTTER, () => this.drawSoon()),
+      (track) =>
+        this.strips.find((strip) => strip.track === track) ??
+        new TrackStrip(this.scene, track, GUTTER, () => this.drawSoon()),
     );
 
     if (strips.length !== this.strips.length || strips.some((strip, i) => strip !== this.strips[i])) {
       for (const strip of this.strips) if (!strips.includes(strip)) strip.close();
-      fill(this.trackList, strips.map(({ element }) => element));
+      fill(
+        this.trackList,
+        strips.map(({ element }) => element),
+      );
     }
     this.strips = strips;
     for (const strip of strips) strip.follow(this.scale);
@@ -147,7 +159,10 @@ class TimelineStage implements Stage {
     this.thumb.hidden = last - first >= rows.all.length;
     this.thumb.style.top = `${(100 * first) / rows.all.length}%`;
     this.thumb.style.height = `${(100 * (last - first)) / rows.all.length}%`;
-    fill(this.notice, latest.error ? failure(latest.error, () => latest.run()) : rows.all.length === 0 && this.noRows());
+    fill(
+      this.notice,
+      latest.error ? failure(latest.error, () => latest.run()) : rows.all.length === 0 && this.noRows(),
+    );
     fill(this.status, this.remarks().join(" · "));
     for (const strip of this.strips) strip.draw(scale);
     if (this.pointer) this.point(this.pointer);
@@ -163,7 +178,11 @@ class TimelineStage implements Stage {
     const { rows, scale, layer } = this;
     const thinned = `1 in ${rows.stride} of ${count(Math.round(rows.span[1] - rows.span[0]))} rows is drawn; Shift and wheel shows the others`;
 
-    return [`${duration(scale.window[1] - scale.window[0])} in sight`, ...(rows.stride > 1 ? [thinned] : []), ...(rows.all.length ? layer.remarks(rows) : [])];
+    return [
+      `${duration(scale.window[1] - scale.window[0])} in sight`,
+      ...(rows.stride > 1 ? [thinned] : []),
+      ...(rows.all.length ? layer.remarks(rows) : []),
+    ];
   }
 
   private point(event: MouseEvent | null): void {

@@ -57,7 +57,11 @@ export function toolbar(scene: Scene, legend: HTMLElement, signal: AbortSignal):
         "span",
         { class: "joined" },
         h("button", { "aria-label": "Zoom out", title: GESTURE_HELP, onclick: () => zoom(scene, ZOOM_STEP, 0.5) }, "−"),
-        h("button", { "aria-label": "Zoom in", title: GESTURE_HELP, onclick: () => zoom(scene, 1 / ZOOM_STEP, 0.5) }, "+"),
+        h(
+          "button",
+          { "aria-label": "Zoom in", title: GESTURE_HELP, onclick: () => zoom(scene, 1 / ZOOM_STEP, 0.5) },
+          "+",
+        ),
         h("button", { onclick: () => scene.change(SHOW_ALL, true) }, "Show all"),
       ),
     ),

@@ -22,7 +22,8 @@ export type LabelledSeries = Series & { label: string };
 /** Those in the URL, or else the chosen finding's evidence and the usual ones. */
 export function chosenTracks(scene: Scene): Track[] {
   const evidence = scene.finding?.evidence.flatMap(({ track }) => track ?? []) ?? [];
-  const names = scene.context.url.get("tracks")?.split(",") ?? [...new Set([...evidence, ...USUAL])].slice(0, USUAL.length);
+  const names =
+    scene.context.url.get("tracks")?.split(",") ?? [...new Set([...evidence, ...USUAL])].slice(0, USUAL.length);
 
   return [...new Set(names)].flatMap((name) => scene.tracks.find((track) => track.name === name) ?? []);
 }
@@ -34,7 +35,8 @@ function labelOf({ labels: { rank, node, device, event } }: Series): string {
 /** A line for each rank or node if they are few; else their mean and maximum, and a finding's own. */
 export async function loadTrack(scene: Scene, track: Track, window: Span, width: number): Promise<LabelledSeries[]> {
   const hasRanks = scene.job.ranks.length > 0;
-  const scope = [hasRanks ? "rank" : "node", "node", "job"].find((each) => track.scopes.includes(each)) ?? track.scopes[0];
+  const scope =
+    [hasRanks ? "rank" : "node", "node", "job"].find((each) => track.scopes.includes(each)) ?? track.scopes[0];
   const byRank = scope === "rank" || scope === "thread";
   const chosen = byRank ? scene.ranks : null;
   const size = scene.job.launches.find(({ launch }) => launch === scene.outline.launch)?.size ?? 0;
@@ -42,7 +44,10 @@ export async function loadTrack(scene: Scene, track: Track, window: Span, width:
   const ask = async (parameters: Parameters, label?: string) => {
     const { series } = await scene.timeline(window, { track: track.name, scope, ranks: chosen, width, ...parameters });
 
-    return series.map((each) => ({ ...each, label: [label ?? labelOf(each), label && each.labels.event].filter(Boolean).join(" ") }));
+    return series.map((each) => ({
+      ...each,
+      label: [label ?? labelOf(each), label && each.labels.event].filter(Boolean).join(" "),
+    }));
   };
   const apart = scope === "thread" ? { reduce: "sum", by: "rank" } : {};
 
@@ -79,7 +84,15 @@ export class TrackStrip {
     };
 
     this.latest = new Latest(settled);
-    this.chart = new Chart({ unit: track.unit, height: HEIGHT, signal: this.life.signal, left: gutter, right: 0, bare: true, passive: true });
+    this.chart = new Chart({
+      unit: track.unit,
+      height: HEIGHT,
+      signal: this.life.signal,
+      left: gutter,
+      right: 0,
+      bare: true,
+      passive: true,
+    });
     this.element = h(
       "section",
       { class: "track" },
@@ -108,7 +121,11 @@ export class TrackStrip {
       const series = await loadTrack(scene, track, scale.window, Math.ceil(scale.width / PIXELS_A_POINT));
       const { origin } = scene.clock;
 
-      this.lines = series.map((each) => ({ ...each, start: each.start && each.start - origin, t: each.t.map((time) => time - origin) }));
+      this.lines = series.map((each) => ({
+        ...each,
+        start: each.start && each.start - origin,
+        t: each.t.map((time) => time - origin),
+      }));
     });
   }
 
@@ -118,7 +135,11 @@ export class TrackStrip {
     this.chart.set(lines ?? [], ...scale.window);
     if (latest.error) fill(this.legend, h("span", { class: "trouble", role: "alert" }, messageOf(latest.error)));
     else if (lines?.length === 0) fill(this.legend, "No samples here");
-    else fill(this.legend, lines?.slice(0, LINES_MOST).map(({ label }, i) => h("span", {}, swatch(category(i)), label)));
+    else
+      fill(
+        this.legend,
+        lines?.slice(0, LINES_MOST).map(({ label }, i) => h("span", {}, swatch(category(i)), label)),
+      );
   }
 
   tip(time: number): Child {

@@ -41,7 +41,13 @@ function rankField(scene: Scene): Child {
 function tabbed(scene: Scene, report: () => Promise<Report>): HTMLElement {
   const { url, signal } = scene.context;
   const tabs = Object.keys(TABS) as Tab[];
-  const buttons = tabs.map((tab) => h("button", { role: "tab", onclick: () => scene.change({ tab: tab === "timeline" ? null : tab }, true) }, TABS[tab]));
+  const buttons = tabs.map((tab) =>
+    h(
+      "button",
+      { role: "tab", onclick: () => scene.change({ tab: tab === "timeline" ? null : tab }, true) },
+      TABS[tab],
+    ),
+  );
   const panel = h("div", { role: "tabpanel" });
   let life = new AbortController();
   let shown = "";
@@ -49,10 +55,19 @@ function tabbed(scene: Scene, report: () => Promise<Report>): HTMLElement {
   const ofProfile = async (make: (scene: Scene, profile: Profile, signal: AbortSignal) => Child, alive: AbortSignal) =>
     scene.outline.trace
       ? [
-          scene.context.api.offline && scene.ranks && h("p", { class: "tools muted" }, "This file has only the profile of all ranks together."),
+          scene.context.api.offline &&
+            scene.ranks &&
+            h("p", { class: "tools muted" }, "This file has only the profile of all ranks together."),
           make(scene, await scene.profile(), alive),
         ]
-      : empty("No trace is imported", "Run the job under ", h("code", {}, "rankmon run"), ", or add any tool's trace with ", h("code", {}, "rankmon import"), ".");
+      : empty(
+          "No trace is imported",
+          "Run the job under ",
+          h("code", {}, "rankmon run"),
+          ", or add any tool's trace with ",
+          h("code", {}, "rankmon import"),
+          ".",
+        );
   const follow = () => {
     const tab = tabs.find((each) => each === url.get("tab")) ?? "timeline";
     const wanted = tab === "timeline" ? tab : `${tab} ${scene.ranks ?? ""}`;
@@ -69,7 +84,10 @@ function tabbed(scene: Scene, report: () => Promise<Report>): HTMLElement {
     fill(panel, host);
     if (tab === "timeline") fill(host, timelineTab(scene, alive));
     else if (tab === "ranks") load(host, "the ranks", async () => ranksTab(scene, await report()));
-    else load(host, "the profile", () => ofProfile({ profile: profileTab, flame: flameTab, messages: messagesTab }[tab], alive));
+    else
+      load(host, "the profile", () =>
+        ofProfile({ profile: profileTab, flame: flameTab, messages: messagesTab }[tab], alive),
+      );
   };
 
   signal.addEventListener("abort", () => life.abort());
@@ -83,7 +101,14 @@ function tabbed(scene: Scene, report: () => Promise<Report>): HTMLElement {
   return h(
     "section",
     { class: "card work" },
-    h("header", {}, h("div", { class: "tabs", role: "tablist" }, buttons), h("span", { class: "spacer" }), rankField(scene), downloadMenu(scene, report)),
+    h(
+      "header",
+      {},
+      h("div", { class: "tabs", role: "tablist" }, buttons),
+      h("span", { class: "spacer" }),
+      rankField(scene),
+      downloadMenu(scene, report),
+    ),
     panel,
   );
 }
@@ -101,7 +126,9 @@ async function followJob(scene: Scene, renewReport: () => Promise<void>): Promis
         dispatchEvent(new PopStateEvent("popstate"));
         return;
       }
-      scene.outline.to = (await scene.ask<Timeline>("/timeline", { launch: scene.outline.launch, width: 1, threads: "", track: "" })).to;
+      scene.outline.to = (
+        await scene.ask<Timeline>("/timeline", { launch: scene.outline.launch, width: 1, threads: "", track: "" })
+      ).to;
       scene.change();
       if (polls % POLLS_A_REPORT === 0) await renewReport();
     } catch {
