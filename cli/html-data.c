@@ -59,7 +59,6 @@ static void fit_lists(struct html_data *data, json_t *object, const char *what)
         html_fit(data, member, what);
 }
 
-
 static void filter(json_t *list, bool (*keeps)(const struct html_data *, const json_t *, size_t),
                    const struct html_data *data)
 {
@@ -199,9 +198,9 @@ int html_data_gather(struct client *client, const char *job, const int *launch, 
         return r;
     if (json_integer_at(outline, "launch") >= 0)
         html_number(data.launch, (size_t)json_integer_at(outline, "launch"));
-    data.root = gathered = json_pack("{sO sO so s{}}", "job", described, "launch",
-                                     json_object_get(outline, "launch"), "made",
-                                     json_seconds(clock_now(CLOCK_REALTIME)), "partial");
+    data.root = gathered =
+        json_pack("{sO sO so s{}}", "job", described, "launch", json_object_get(outline, "launch"),
+                  "made", json_seconds(clock_now(CLOCK_REALTIME)), "partial");
     r = gathered ? gather(&data, described, outline, err) : error_memory(err);
     if (r == 0)
         *root = TAKE(gathered);

@@ -42,7 +42,8 @@ static size_t size_of_runs(const json_t *runs)
     return size;
 }
 
-/* Moves a picture's runs to the end of a level's rows. Gives -E2BIG if there is no room for them. */
+/* Moves a picture's runs to the end of a level's rows. Gives -E2BIG if there is no room for them.
+ */
 static int take_picture(struct zooming *zooming, json_t *picture, json_t *rows)
 {
     const json_t *routines = json_object_get(picture, "routines");

@@ -7,10 +7,10 @@ static const struct {
     const char *name;
     bool of_ranks;
 } wanted[] = {
-    {"task_cpu_usr", true}, {"task_runq_wait", true}, {"mpi_time", true},  {"task_rss", true},
-    {"cpu_usr", false},     {"disk_io", false},       {"net_io", false},   {"fs_io", false},
+    {"task_cpu_usr", true}, {"task_runq_wait", true}, {"mpi_time", true},   {"task_rss", true},
+    {"cpu_usr", false},     {"disk_io", false},       {"net_io", false},    {"fs_io", false},
     {"cpu_sys", false},     {"cpu_iowait", false},    {"cpu_steal", false}, {"mem_used", false},
-    {"gpu_use", false},     {"task_cpu_sys", true},   {"task_read", true}, {"task_write", true},
+    {"gpu_use", false},     {"task_cpu_sys", true},   {"task_read", true},  {"task_write", true},
     {"ipc", true},
 };
 
@@ -27,7 +27,8 @@ static void asking_free(struct asking *asking)
     buf_free(&asking->ranks);
 }
 
-/* Sets held[reduce], or held["each"]. A track that is too much work for the collector is left out. */
+/* Sets held[reduce], or held["each"]. A track that is too much work for the collector is left out.
+ */
 static int add_series(struct asking *asking, size_t track, const char *reduce, json_t *held,
                       struct error *err)
 {

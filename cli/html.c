@@ -11,7 +11,8 @@ static int put_escaped(const char *bytes, size_t size, void *data)
     const char *end = bytes + size;
     struct buf *file = data;
 
-    for (const char *angle; (angle = memchr(bytes, '<', (size_t)(end - bytes))); bytes = angle + 1) {
+    for (const char *angle; (angle = memchr(bytes, '<', (size_t)(end - bytes)));
+         bytes = angle + 1) {
         buf_put(file, bytes, (size_t)(angle - bytes));
         buf_printf(file, "\\u003c");
     }

@@ -61,14 +61,17 @@ static int answer_profile(struct request *request)
     answer = profile_json(&sum);
     if (answer && text_equal(paths, "true"))
         request->body.failed |=
-            json_object_set_new(answer, "paths", profile_paths_json(&sum, PROFILE_PATHS_SERVED)) < 0;
+            json_object_set_new(answer, "paths", profile_paths_json(&sum, PROFILE_PATHS_SERVED)) <
+            0;
     return request_answer(request, answer);
 }
 
 const struct route profile_route = {
     .path = "/api/v1/jobs/{job}/profile",
     .summary = "The profile of an imported trace, as 'rankmon profile --json' gives it",
-    .parameters = PARAMETERS(TRACE_PARAMETERS, PARAMETER("paths", "true adds the tree of call paths, for a flame graph")),
+    .parameters =
+        PARAMETERS(TRACE_PARAMETERS,
+                   PARAMETER("paths", "true adds the tree of call paths, for a flame graph")),
     .answer = PROFILE_SHAPE,
     .run = answer_profile,
 };

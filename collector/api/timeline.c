@@ -186,7 +186,8 @@ static void append_thread(struct request *request, const struct timeline_file *t
     char times[2][TIME_TEXT_SIZE];
 
     buf_printf(&request->body, "{\"thread\":%zu,\"main\":%s,\"device\":%s,\"start\":%s,\"end\":%s",
-               index, is_main(timeline, index) ? "true" : "false", thread->device ? "true" : "false",
+               index, is_main(timeline, index) ? "true" : "false",
+               thread->device ? "true" : "false",
                seconds_format(times[0], (int64_t)(timeline->summary.start + thread->start)),
                seconds_format(times[1], (int64_t)(timeline->summary.start + thread->end)));
     buf_printf(&request->body, ",\"process_threads\":%zu", process_threads);
@@ -306,21 +307,24 @@ static int answer_timeline(struct request *request)
 const struct route timeline_route = {
     .path = "/api/v1/jobs/{job}/timeline",
     .summary = "The states of a job's threads, their messages and tracks, reduced to a width",
-    .parameters =
-        PARAMETERS(TRACE_PARAMETERS, WINDOW_PARAMETERS,
-                   PARAMETER("width", "The most cells that a thread may have; 1000 by default"),
-                   PARAMETER("threads", "all, main for each process's first, or their numbers, as in 0-3,8; empty for none"),
- PARAMETER("messages", "The most messages to give; four times the width by default"),
-                   PARAMETER("track", "Tracks, with commas; empty for none"),
-                   PARAMETER("scope", "As in /query"), PARAMETER("agg", "As in /query"),
-                   PARAMETER("reduce", "As in /query"), PARAMETER("by", "As in /query")),
-    .answer = "{from:number to:number start:number start_ns:string step:number cells:integer"
-              " launch:integer? trace:" TRACE_SHAPE "? threads:[{thread:integer name:string rank:integer?"
-              " process:string node:string? pid:integer? tid:integer? main:boolean device:boolean"
-              " process_threads:integer start:number end:number runs:[integer]}]"
-              " routines:[{state:integer name:string group:string? mpi:boolean cells:integer}]"
-              " messages:[{sender:integer? receiver:integer? sender_thread:integer"
-              " receiver_thread:integer sent:number received:number bytes:integer tag:integer}]?"
-              " series:[" SERIES_SHAPE "]}",
+    .parameters = PARAMETERS(
+        TRACE_PARAMETERS, WINDOW_PARAMETERS,
+        PARAMETER("width", "The most cells that a thread may have; 1000 by default"),
+        PARAMETER(
+            "threads",
+            "all, main for each process's first, or their numbers, as in 0-3,8; empty for none"),
+        PARAMETER("messages", "The most messages to give; four times the width by default"),
+        PARAMETER("track", "Tracks, with commas; empty for none"),
+        PARAMETER("scope", "As in /query"), PARAMETER("agg", "As in /query"),
+        PARAMETER("reduce", "As in /query"), PARAMETER("by", "As in /query")),
+    .answer =
+        "{from:number to:number start:number start_ns:string step:number cells:integer"
+        " launch:integer? trace:" TRACE_SHAPE "? threads:[{thread:integer name:string rank:integer?"
+        " process:string node:string? pid:integer? tid:integer? main:boolean device:boolean"
+        " process_threads:integer start:number end:number runs:[integer]}]"
+        " routines:[{state:integer name:string group:string? mpi:boolean cells:integer}]"
+        " messages:[{sender:integer? receiver:integer? sender_thread:integer"
+        " receiver_thread:integer sent:number received:number bytes:integer tag:integer}]?"
+        " series:[" SERIES_SHAPE "]}",
     .run = answer_timeline,
 };

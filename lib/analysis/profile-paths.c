@@ -67,12 +67,12 @@ json_t *profile_paths_json(const struct profile *sum, size_t most)
         path->place = (int)i;
         text_copy(name, sizeof(name), sum->texts.items[key[1]]);
         if (json_array_append_new(
-                list, json_pack("{so so so so so}", "parent",
-                                key[0] < 0 ? json_null() : json_integer(paths[key[0]].place),
-                                "name", json_text(name), "time",
-                                json_span(path->weights[WEIGHT_TIME]), "cpu_time",
-                                json_span(path->weights[WEIGHT_CPU_TIME]), "samples",
-                                json_whole(path->weights[WEIGHT_SAMPLE_COUNT]))) < 0)
+                list,
+                json_pack("{so so so so so}", "parent",
+                          key[0] < 0 ? json_null() : json_integer(paths[key[0]].place), "name",
+                          json_text(name), "time", json_span(path->weights[WEIGHT_TIME]),
+                          "cpu_time", json_span(path->weights[WEIGHT_CPU_TIME]), "samples",
+                          json_whole(path->weights[WEIGHT_SAMPLE_COUNT]))) < 0)
             return NULL;
     }
     return TAKE(list);

@@ -26,5 +26,5 @@
     "collectives:[{operation:string " PROFILE_BOTH_WAYS_SHAPE " time:number}] "                    \
     "one_sided:[{operation:string from:integer? to:integer? " PROFILE_BOTH_WAYS_SHAPE "}] "        \
     "io:[{operation:string file:string? count:integer bytes:integer}] "                            \
-    "tracks:[{routine:string track:string unit:string calls:integer time:number mean:number?}] "       \
+    "tracks:[{routine:string track:string unit:string calls:integer time:number mean:number?}] "   \
     "paths?:[{parent:integer? name:string time:number cpu_time:number samples:integer}]}"

@@ -108,7 +108,7 @@ static void add_tile(struct builder *builder, int level, uint64_t tile)
 {
     uint32_t cells[TILE_CELLS];
 
-    fail(builder, 
+    fail(builder,
          tiler_make(&builder->tiler, level, tile * TILE_CELLS, TILE_CELLS, UINT64_MAX, cells));
     begin_item(builder, tile_key(level, tile));
     for (size_t at = 0, length; at < TILE_CELLS; at += length) {

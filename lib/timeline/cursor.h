@@ -3,7 +3,7 @@
 
 #include "timeline/timeline.h"
 
-#define CURSOR_PAGE 128 /* entries of the index that are read at once */
+#define CURSOR_PAGE 128        /* entries of the index that are read at once */
 #define CURSOR_AHEAD (4 * KIB) /* of a lane's blocks that are read at once */
 
 struct cursor {
@@ -14,7 +14,7 @@ struct cursor {
     struct reader item;
     uint64_t consumed; /* the bytes of all blocks that it has entered */
     int failure;
-    uint64_t page; /* in `entries`, plus 1 */
+    uint64_t page;        /* in `entries`, plus 1 */
     uint64_t held_offset; /* of the bytes in `held` */
     uint64_t held_size;
     uint8_t entries[CURSOR_PAGE * TIMELINE_ENTRY_SIZE];

@@ -98,8 +98,9 @@ static int make_sparse(struct tiler *tiler, int level, uint64_t first, uint64_t 
     uint64_t tiles = (end - 1) / TILE_CELLS - first / TILE_CELLS + 1;
 
     /* With the block that holds their start, and the one that shows their end. */
-    return first < end ? tiler_make(tiler, level, first, end - first, tiles * TILE_BLOCKS + 2, cells)
-                       : 0;
+    return first < end
+               ? tiler_make(tiler, level, first, end - first, tiles * TILE_BLOCKS + 2, cells)
+               : 0;
 }
 
 static bool read_tile(struct tiler *tiler, int level, uint64_t tile, uint32_t cells[TILE_CELLS])
