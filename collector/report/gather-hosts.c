@@ -191,11 +191,10 @@ static int take_job(struct gather *gather, const struct block_cursor *cursor)
     return r;
 }
 
-/* Enters the length of each tick in which the port ran near its speed. */
+/* Enters the time that the port's bytes took on the wire. */
 static int take_direction(struct gather *gather, const struct block_cursor *cursor,
-                          enum counter counter)
+                          enum counter counter, enum host_series series)
 {
-    double full = gather->input->thresholds.of[THRESHOLD_LINK_FULL];
     int64_t *bytes = gather->values[0], *speed = gather->values[1];
     int r = gather_values(gather, cursor, COUNTER_NET_SPEED, true, 1);
 
@@ -203,22 +202,25 @@ static int take_direction(struct gather *gather, const struct block_cursor *curs
         r = gather_values(gather, cursor, counter, false, 0);
     for (size_t row = gather->first_row; r > 0 && row < gather->end_row; row++) {
         int64_t from = gather_from(gather, row), length = gather->block->realtime[row] - from;
-        bool is_full = speed[row] > 0 &&
-                       (double)bytes[row] * SEC >= full * (double)speed[row] * (double)length;
+        double use = speed[row] > 0 && bytes[row] > 0
+                         ? fmin((double)bytes[row] * SEC / (double)speed[row] / (double)length, 1)
+                         : 0;
 
-        if (is_full)
+        if (use > gather->node->link_use) {
+            gather->node->link_use = use;
             gather->node->link_speed = (double)speed[row];
-        bytes[row] = is_full ? length : 0;
+        }
+        bytes[row] = (int64_t)(use * (double)length);
         speed[row] = from;
     }
-    return r > 0 ? enter_series(gather, HOST_LINK_FULL, 1.0 / SEC) : r;
+    return r > 0 ? enter_series(gather, series, 1.0 / SEC) : r;
 }
 
 static int take_port(struct gather *gather, const struct block_cursor *cursor)
 {
-    int r = take_direction(gather, cursor, COUNTER_NET_RX);
+    int r = take_direction(gather, cursor, COUNTER_NET_RX, HOST_WIRE_IN);
 
-    return r < 0 ? r : take_direction(gather, cursor, COUNTER_NET_TX);
+    return r < 0 ? r : take_direction(gather, cursor, COUNTER_NET_TX, HOST_WIRE_OUT);
 }
 
 int gather_hosts(struct gather *gather)

@@ -11,14 +11,30 @@ static double host_sum(const struct input_launch *launch, size_t host, enum host
     return series_sum(launch->hosts.items[host].series[series], launch->steps);
 }
 
+/* A job that computes between its exchanges can fill a link only while it is in MPI. */
+static double full_time(const struct delays *delays, size_t host, size_t step)
+{
+    float *const *series = delays->launch->hosts.items[host].series;
+    const struct step_delays *whole = &delays->steps[step];
+    double wire =
+        fmax(series_at(series[HOST_WIRE_IN], step), series_at(series[HOST_WIRE_OUT], step));
+    double share = delays->input->thresholds.of[THRESHOLD_LINK_FULL];
+
+    return wire >= share * (delays->has_mpi ? whole->together : whole->length)
+               ? fmin(wire / share, whole->length)
+               : 0;
+}
+
 /* How much of the trouble the host had in all; 0 if that is within the normal. */
 static double trouble_of(const struct delays *delays, size_t host, enum trouble trouble)
 {
     const struct input_launch *launch = delays->launch;
-    double again = host_sum(launch, host, HOST_RETRANSMITS);
+    double again = host_sum(launch, host, HOST_RETRANSMITS), full = 0;
 
+    for (size_t step = 0; trouble == TROUBLE_FULL && step < launch->steps; step++)
+        full += full_time(delays, host, step);
     if (trouble == TROUBLE_FULL)
-        return host_sum(launch, host, HOST_LINK_FULL);
+        return full;
     return again >= REPORT_RETRANSMITS_LEAST &&
                    again >= delays->input->thresholds.of[THRESHOLD_RETRANSMIT_SHARE] *
                                 host_sum(launch, host, HOST_SEGMENTS)
@@ -47,7 +63,7 @@ static void bound_steps(struct delays *delays, enum trouble trouble)
             double *bound = &delays->scratch[step];
 
             if (trouble == TROUBLE_FULL)
-                *bound = MAX(*bound, series_at(series[HOST_LINK_FULL], step));
+                *bound = MAX(*bound, full_time(delays, i, step));
             else
                 *bound += series_at(series[HOST_RETRANSMITS], step) * REPORT_RETRANSMIT_COST;
         }

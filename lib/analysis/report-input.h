@@ -43,7 +43,8 @@ enum rank_series {
 enum host_series {
     /* Sums over the step: seconds, then bytes, then events. */
     HOST_MEMORY_STALL,
-    HOST_LINK_FULL, /* in which a port ran at its speed, summed over ports and directions */
+    HOST_WIRE_IN, /* that its ports needed for their bytes, at their speeds */
+    HOST_WIRE_OUT,
     HOST_DISK,
     HOST_FS,
     HOST_NET,
@@ -135,7 +136,8 @@ struct input_node {
     double sampled;      /* seconds of the job's time that have samples */
     double memory_limit;
     double memory_peak; /* the most that the job's ranks had resident at once */
-    double link_speed;  /* bytes a second, of the last port that was full */
+    double link_speed;  /* bytes a second, of the port that had the fullest tick, */
+    double link_use;    /* and how full that was, from 0 to 1 */
     double gpus_given;
     double gpu_used; /* seconds of one GPU */
     double gpu_memory_peak;

@@ -156,9 +156,17 @@ def test_a_bad_link(collector, trouble):
     if trouble == "loss":
         job["n1"].counts(jobs.RETRANSMITS, during(10, 20, 30))
     else:
-        job["n1"].port(10 * MIB, during(10, 20, 9.5 * MIB, MIB))
+        job["n1"].port(10 * MIB, during(10, 20, 9.5 * MIB, 0.1 * MIB))
     finding = only(job.report(collector), "network", [1], 8)
     assert ("again" if trouble == "loss" else "full, at 10 MiB/s") in finding["summary"]
+
+
+def test_a_link_that_is_full_only_during_exchanges(collector):
+    job = Job()
+    for rank in 0, 1:
+        job[f"n{rank}"].rank(rank, 0, mpi=0.5)
+        job[f"n{rank}"].port(10 * MIB, 4.8 * MIB)
+    only(job.report(collector), "network", [0, 1], 10)
 
 
 @pytest.mark.parametrize("counted", [True, False])
