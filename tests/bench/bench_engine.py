@@ -48,7 +48,8 @@ def hold(folder, file, nodes, seconds):
                             for name in ("writer", "follower")]
         empty = health(follower)["store_bytes"]
         processes = writer.process, follower.process, engine
-        load = stack.enter_context(fleet.generator(file, nodes, writer.port, int(time.time()) - bench_scale.CHUNK_TICKS,
+        load = stack.enter_context(fleet.generator(file, nodes, writer.port,
+                                                   int(time.time()) - bench_scale.CHUNK_TICKS,
                                                    "--keys", writer.keys))
         load.reports = fleet.shown(load.reports)
 
@@ -58,7 +59,8 @@ def hold(folder, file, nodes, seconds):
 
         def reading():
             return ([measure.cpu_seconds(process) for process in processes],
-                    health(writer)["engine"]["samples"], bench_store.peer_gauge(port, "vm_tcplistener_read_bytes_total"))
+                    health(writer)["engine"]["samples"],
+                    bench_store.peer_gauge(port, "vm_tcplistener_read_bytes_total"))
 
         settled = bench_scale.until(load, is_steady)[-1].time + 10
         first = bench_scale.until(load, lambda report: report.time > settled)[-1]
@@ -100,4 +102,5 @@ def run(options, folder):
     for name in runs[0]:
         print(f"{name:48}{runs[0][name]:12.4g}{runs[1][name]:12.4g}")
     own, other = (runs[0][f"CPU of {name} collector, us a node and second"] for name in ("its", "another"))
-    return measure.verdict("CPU time of a node in another collector, as a part of that in its own", other / own, 0.25)
+    return measure.verdict("CPU time of a node in another collector, as a part of that in its own",
+                           other / own, 0.25)

@@ -26,7 +26,8 @@ class Service:
         self.process = None
 
     def read(self, path, **parameters):
-        with OPENER.open(f"{self.url}{path}?{urllib.parse.urlencode(parameters)}", timeout=PATIENCE) as answer:
+        with OPENER.open(f"{self.url}{path}?{urllib.parse.urlencode(parameters)}",
+                         timeout=PATIENCE) as answer:
             return answer.read().decode()
 
     def is_ready(self):
@@ -140,4 +141,5 @@ def engine(tmp_path):
 def collector_on_each_store(request, start_collector, background, tmp_path, open_folder):
     if request.param == "embedded":
         return start_collector()
-    return background(member(request.getfixturevalue("engine"), tmp_path, open_folder / "ingest.sock", PatientMember))
+    return background(member(request.getfixturevalue("engine"), tmp_path, open_folder / "ingest.sock",
+                             PatientMember))

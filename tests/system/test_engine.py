@@ -23,7 +23,8 @@ LIVE = {"write_period": "200ms", "engine_delay": "2s"}
 
 @pytest.fixture
 def join(engine, tmp_path, open_folder, background):
-    return lambda name, **keys: background(member(engine, tmp_path / name, open_folder / f"{name}.sock", **keys))
+    return lambda name, **keys: background(member(engine, tmp_path / name, open_folder / f"{name}.sock",
+                                                  **keys))
 
 
 def without_keys(value):
@@ -40,7 +41,8 @@ def test_each_collector_answers_for_the_whole_cluster_as_the_embedded_store_does
         host.columns[of_node("disk_read")] = [2**62 + 10**12 * tick + tick**2 for tick in range(21)]
         host.columns["net_tx", DEVICE, 0, 0, 'e"th\\é'] = [10**12 - 7 + tick for tick in range(21)]
         host.levels(of_node("mem_used"), lambda second: 2**45 + second)
-        host.records += [record("anchor", **anchor), record("source", name="disk", state=2, reason="gone; look"),
+        host.records += [record("anchor", **anchor), record("source", name="disk", state=2,
+                                                            reason="gone; look"),
                          record("offset", offset=1234567, error=89, **clocks(0))]
         for taker in collector, first if name == "n1" else second:
             Node(taker, name).send(host.chunk()).socket.close()
@@ -69,7 +71,8 @@ def test_each_collector_answers_for_the_whole_cluster_as_the_embedded_store_does
     attached = []
     for each in collector, second:
         out = tmp_path / f"out-{len(attached)}"
-        rankmon("attach", tmp_path / "trace", "-o", out, "--url", each.url, "--job", "7", "--start", EPOCH + 2)
+        rankmon("attach", tmp_path / "trace", "-o", out, "--url", each.url, "--job", "7", "--start",
+                EPOCH + 2)
         attached.append({name: (track.ticks, str(track.values)) for name, track in read_tracks(out).items()})
     assert attached[0] == attached[1] and ("mem_used", "n1") in attached[0]
 
@@ -137,7 +140,8 @@ def test_a_wrong_path_is_named_and_costs_no_samples(engine, join):
     reason = wait_for(lambda: first.get("health")["engine"]["reason"], "the refusal")
     assert "answers 400" in reason and "check the address that 'engine' names" in reason
     assert first.stop() == 0
-    assert join("a", engine_read=f"{engine.url}/prometheus/").catch_up().series("disk_read", **ALL)[0]["v"] == [1, 2]
+    assert join("a", engine_read=f"{engine.url}/prometheus/").catch_up().series("disk_read",
+                                                                                **ALL)[0]["v"] == [1, 2]
 
     done = run(COLLECTOR, "--data", first.data, "--read-only", "--http", "127.0.0.1:0", check=False)
     assert_refused(done, 1, "are in VictoriaMetrics", "'engine'")
@@ -151,7 +155,8 @@ def test_wrong_settings_are_refused(collector, tmp_path, keys, words):
     Node(collector, "n1").send(chunk({of_node("disk_read"): rising(1)}))
     collector.stop()
     (tmp_path / "wrong.conf").write_text(f"[collector]\n{keys}\n")
-    done = run(COLLECTOR, "--config", tmp_path / "wrong.conf", "--data", collector.data, "--listen", collector.socket,
+    done = run(COLLECTOR, "--config", tmp_path / "wrong.conf", "--data", collector.data, "--listen",
+               collector.socket,
                "--http", "127.0.0.1:0", check=False)
     assert_refused(done, 1, words)
     assert "secret" not in done.stderr
@@ -169,11 +174,13 @@ def test_a_collector_killed_in_mid_job_leaves_the_other_with_all_of_it(join, bac
     (tmp_path / "orted").symlink_to(shutil.which("sh"))
     for number, order in enumerate([(doomed, other), (other, doomed)]):
         os.mkfifo(tmp_path / f"gate-{number}")
-        rank = f"OMPI_COMM_WORLD_RANK={number} OMPI_COMM_WORLD_SIZE=2 PMIX_NAMESPACE=77 cat gate-{number}; true"
+        rank = f"OMPI_COMM_WORLD_RANK={number} OMPI_COMM_WORLD_SIZE=2 PMIX_NAMESPACE=77 cat gate-{number}; :"
         background([*UNSHARE, "--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-c",
                     f"(./orted -c '{rank}'; true) & \"$@\" --follow $!; true", "sh",
-                    RANKMOND, "--collector", ",".join(str(each.socket) for each in order), "--node", f"n{number}",
-                    "--interval", "30ms", "--sources", "memory,tasks", "--state", tmp_path / f"state-{number}",
+                    RANKMOND, "--collector", ",".join(str(each.socket) for each in order), "--node",
+                    f"n{number}",
+                    "--interval", "30ms", "--sources", "memory,tasks", "--state",
+                    tmp_path / f"state-{number}",
                     "--job-id", "77"], cwd=tmp_path)
     taken = {"a frame": "SELECT 1 FROM chunks WHERE frames > 1",
              "a chunk": "SELECT 1 FROM chunks WHERE frames > 1 AND id > 1"}[after]

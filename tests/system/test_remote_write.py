@@ -21,7 +21,8 @@ class Prometheus(Service):
                 f"--storage.tsdb.path={self.folder / 'prometheus'}", "--web.enable-remote-write-receiver"]
 
     def series(self, name):
-        found = json.loads(self.read("/api/v1/query", query=f"{name}[1h]", time=EPOCH + 100))["data"]["result"]
+        found = json.loads(self.read("/api/v1/query", query=f"{name}[1h]",
+                                     time=EPOCH + 100))["data"]["result"]
         return [(each["metric"], [(t - EPOCH, float(v)) for t, v in each["values"]]) for each in found]
 
 
@@ -81,7 +82,8 @@ def test_prometheus_gets_each_value_once_through_its_outage_and_a_restart(forwar
         name = "rankmon_node_mem_used_bytes"
         assert prometheus.series(name) == [({"__name__": name, "node": "n1"}, [(1, 10), (2, 20), (3, 30)])]
         (labels, values), = prometheus.series('{rank="3"}')
-        assert labels == {"__name__": "rankmon_rank_task_cpu_usr_ratio", "job_id": "7", "launch": "0", "node": "n1",
+        assert labels == {"__name__": "rankmon_rank_task_cpu_usr_ratio", "job_id": "7", "launch": "0",
+                          "node": "n1",
                           "rank": "3", "job_key": collector.get("jobs/7")["key"]}
         assert values == [(1, 0.25), (2, 0.25), (3, 0.25)]
         assert collector.get("health")["status"] == "ok"
@@ -93,7 +95,8 @@ def test_prometheus_gets_each_value_once_through_its_outage_and_a_restart(forwar
 @pytest.mark.parametrize("status", [429, 503])
 def test_a_429_or_a_5xx_shows_and_is_retried(receiver, tmp_path, open_folder, background, key, status):
     receiver.script = lambda has_samples: status if has_samples else 204
-    collector = background(configured(tmp_path, open_folder / "ingest.sock", write_period="50ms", **{key: receiver.url}))
+    collector = background(configured(tmp_path, open_folder / "ingest.sock", write_period="50ms",
+                                      **{key: receiver.url}))
     Node(collector, "n1").send(reads(1, 2))
     wait_for(lambda: len(receiver.taken) > 1, "a retry")
     assert f"answers {status}" in collector.get("health")["reason"]
@@ -115,7 +118,8 @@ def test_refused_samples_are_not_sent_again_and_later_ones_go(receiver, forwardi
     node = Node(collector, "n1").send(reads(1, 2))
     wait_for(lambda: receiver.taken, "the refusal")
     node.send(reads(3, start=2))
-    state = wait_for(lambda: (state := collector.get("health")["remote_write"])["samples"] and state, "the next")
+    state = wait_for(lambda: (state := collector.get("health")["remote_write"])["samples"] and state,
+                     "the next")
     assert [each[1] for each in receiver.taken] == [400, 204]
     assert (state["status"], state["samples_refused"]) == ("failing", 2 * state["samples"])
     assert "answers 400" in state["reason"]
