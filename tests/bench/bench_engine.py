@@ -59,8 +59,7 @@ def hold(folder, file, nodes, seconds):
 
         def reading():
             return ([measure.cpu_seconds(process) for process in processes],
-                    health(writer)["engine"]["samples"],
-                    bench_store.peer_gauge(port, "vm_tcplistener_read_bytes_total"))
+                    health(writer)["engine"]["samples"])
 
         settled = bench_scale.until(load, is_steady)[-1].time + 10
         first = bench_scale.until(load, lambda report: report.time > settled)[-1]
@@ -86,7 +85,6 @@ def hold(folder, file, nodes, seconds):
     return {"Nodes": nodes, "Samples a node and second, in the engine": samples,
             **{f"CPU of {name}, us a node and second": 1e6 * (end - start) / node_seconds for name, start, end
                in zip(("its collector", "another collector", "the engine"), before[0], after[0])},
-            "Traffic to the engine, KB a node and second": (after[2] - before[2]) / node_seconds / 1e3,
             "Memory of the engine, MiB in all": memory,
             "Disk of the engine, MB a node and day": stored / rows * samples * 86400 / 1e6,
             "Tables of each collector, MB a node and day": tables / ticks * 86400 / 1e6,
