@@ -105,6 +105,7 @@ systemd-sysusers rankmon-collector.conf
 %{_libdir}/rankmon/
 %{_mandir}/man3/*
 %{_mandir}/man7/rankmon-agent.7*
+%{_mandir}/man7/rankmon-check.7*
 %{_mandir}/man8/rankmon-node.8*
 %{_mandir}/man8/rankmon-sampler.8*
 %{_mandir}/man8/rankmon-threads.8*
