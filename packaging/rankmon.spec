@@ -24,7 +24,7 @@ BuildRequires:  pkgconfig(libcurl) pkgconfig(libmicrohttpd) >= 0.9.71 pkgconfig(
 BuildRequires:  pkgconfig(libzstd) pkgconfig(munge) pkgconfig(snappy) pkgconfig(sqlite3)
 BuildRequires:  pkgconfig(zlib) openmpi-devel mpich-devel
 %if %{with command}
-BuildRequires:  otf2-devel >= 3.0
+BuildRequires:  otf2-devel >= 3.0 otf2
 Requires:       %{name}-collector%{?_isa} = %{version}-%{release}
 %endif
 Requires:       %{name}-daemon%{?_isa} = %{version}-%{release}
