@@ -33,7 +33,7 @@ static void add_arguments(struct request *request, char *query)
 
 bool asking_get(struct store *store, char *target)
 {
-    static const struct status status = {.read_only = true};
+    static struct status status = {.read_only = true};
     const char *path = strsep(&target, "?");
     AUTO(request_free)
     struct request request = {.db = store->writer,
