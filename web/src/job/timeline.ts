@@ -51,7 +51,9 @@ class TimelineStage implements Stage {
   private readonly cursor = h("i", { class: "cursor", hidden: true });
   private readonly band = h("i", { class: "band", hidden: true });
   private readonly selection = h("i", { class: "selection", hidden: true });
-  private readonly latest = new Latest(() => this.drawSoon());
+  private readonly latest = new Latest(() => this.drawSoon(this));
+  /** What the next frame draws: the stage itself for its rows, and strips. */
+  private readonly stale = new Set<TimelineStage | TrackStrip>();
   private strips: TrackStrip[] = [];
   private coloured: Track | null | undefined;
   private layer: Layer;
@@ -77,7 +79,7 @@ class TimelineStage implements Stage {
     listen(scene, this, signal);
     scene.onChange(signal, () => this.follow());
     onResize(this.element, signal, () => this.follow());
-    onTheme(signal, () => this.drawSoon());
+    onTheme(signal, () => this.drawSoon(this, ...this.strips));
     signal.addEventListener("abort", () => this.strips.forEach((strip) => strip.close()));
   }
 
@@ -115,14 +117,14 @@ class TimelineStage implements Stage {
 
     this.latest.want(wish, () => layer.load(rows, scale));
     this.followTracks();
-    this.drawSoon();
+    this.drawSoon(this, ...this.strips);
   }
 
   private followTracks(): void {
     const strips = chosenTracks(this.scene).map(
       (track) =>
         this.strips.find((strip) => strip.track === track) ??
-        new TrackStrip(this.scene, track, GUTTER, () => this.drawSoon()),
+        new TrackStrip(this.scene, track, GUTTER, (strip) => this.drawSoon(strip)),
     );
 
     if (strips.length !== this.strips.length || strips.some((strip, i) => strip !== this.strips[i])) {
@@ -136,12 +138,16 @@ class TimelineStage implements Stage {
     for (const strip of strips) strip.follow(this.scale);
   }
 
-  private drawSoon(): void {
+  private drawSoon(...parts: (TimelineStage | TrackStrip)[]): void {
     if (this.signal.aborted) return;
+    for (const part of parts) this.stale.add(part);
     this.element.setAttribute("aria-busy", "true");
     this.frame ||= requestAnimationFrame(() => {
       this.frame = 0;
-      this.draw();
+      if (this.stale.has(this)) this.draw();
+      for (const strip of this.strips) if (this.stale.has(strip)) strip.draw(this.scale);
+      this.stale.clear();
+      if (this.pointer) this.point(this.pointer);
       this.element.setAttribute("aria-busy", String(this.latest.busy || this.strips.some(({ latest }) => latest.busy)));
     });
   }
@@ -164,8 +170,6 @@ class TimelineStage implements Stage {
       latest.error ? failure(latest.error, () => latest.run()) : rows.all.length === 0 && this.noRows(),
     );
     fill(this.status, this.remarks().join(" · "));
-    for (const strip of this.strips) strip.draw(scale);
-    if (this.pointer) this.point(this.pointer);
   }
 
   private noRows(): HTMLElement {

@@ -75,7 +75,7 @@ export class TrackStrip {
     private readonly scene: Scene,
     readonly track: Track,
     gutter: number,
-    settled: () => void,
+    settled: (strip: TrackStrip) => void,
   ) {
     const onclick = () => {
       const others = chosenTracks(scene).filter((each) => each !== track);
@@ -83,7 +83,7 @@ export class TrackStrip {
       scene.change({ tracks: others.map(({ name }) => name).join(",") });
     };
 
-    this.latest = new Latest(settled);
+    this.latest = new Latest(() => settled(this));
     this.chart = new Chart({
       unit: track.unit,
       height: HEIGHT,
