@@ -19,11 +19,16 @@ static inline bool abi_comm_is_valid(MPI_Comm comm)
     return is_like(comm, MPI_COMM_NULL);
 }
 
+static inline bool abi_type_is_valid(MPI_Datatype type)
+{
+    return is_like(type, MPI_DATATYPE_NULL);
+}
+
 static inline MPI_Count abi_type_size(MPI_Datatype type)
 {
     MPI_Count size = 0;
 
-    if (is_like(type, MPI_DATATYPE_NULL))
+    if (abi_type_is_valid(type))
         PMPI_Type_size_x(type, &size);
     return size;
 }
@@ -54,4 +59,17 @@ static inline int abi_raise_hidden_error(int count UNUSED, MPI_Request *requests
                                          const MPI_Status *statuses UNUSED)
 {
     return MPI_SUCCESS;
+}
+
+static inline const char *abi_failed_function(va_list more UNUSED)
+{
+    return NULL;
+}
+
+/* The code has the whole story of the failure, which the fatal handler prints. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): as abi.h declares it */
+static inline void abi_fail_fatally(MPI_Comm *comm, int *code, const char *function UNUSED)
+{
+    PMPI_Comm_set_errhandler(*comm, MPI_ERRORS_ARE_FATAL);
+    PMPI_Comm_call_errhandler(*comm, *code);
 }

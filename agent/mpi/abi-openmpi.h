@@ -6,11 +6,16 @@ static inline bool abi_comm_is_valid(MPI_Comm comm)
     return comm && comm != MPI_COMM_NULL;
 }
 
+static inline bool abi_type_is_valid(MPI_Datatype type)
+{
+    return type && type != MPI_DATATYPE_NULL;
+}
+
 static inline MPI_Count abi_type_size(MPI_Datatype type)
 {
     MPI_Count size = 0;
 
-    if (type && type != MPI_DATATYPE_NULL)
+    if (abi_type_is_valid(type))
         PMPI_Type_size_x(type, &size);
     return size;
 }
@@ -52,4 +57,18 @@ static inline int abi_raise_hidden_error(int count, MPI_Request *requests,
         }
     }
     return MPI_SUCCESS;
+}
+
+static inline const char *abi_failed_function(va_list more)
+{
+    return va_arg(more, const char *);
+}
+
+void ompi_mpi_errors_are_fatal_comm_handler(MPI_Comm *comm, int *code, ...) __attribute__((weak));
+
+static inline void abi_fail_fatally(MPI_Comm *comm, int *code, const char *function)
+{
+    if (ompi_mpi_errors_are_fatal_comm_handler)
+        ompi_mpi_errors_are_fatal_comm_handler(comm, code, function, NULL);
+    PMPI_Abort(*comm, *code);
 }

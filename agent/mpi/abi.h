@@ -7,12 +7,14 @@
 #pragma once
 
 #include <mpi.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #define HANDLE_KEY(handle) ((uint64_t)(uintptr_t)(handle))
 
 static inline bool abi_comm_is_valid(MPI_Comm comm);
+static inline bool abi_type_is_valid(MPI_Datatype type);
 
 /* 0 for a handle that is not valid. */
 static inline MPI_Count abi_type_size(MPI_Datatype type);
@@ -30,6 +32,12 @@ static inline bool abi_request_is_shared(MPI_Request request);
 /* After MPI_Waitall succeeded with the agent's statuses, does what it would have done with none. */
 static inline int abi_raise_hidden_error(int count, MPI_Request *requests,
                                          const MPI_Status *statuses);
+
+/* For an error handler: the failed function, from its further arguments, or NULL if not told. */
+static inline const char *abi_failed_function(va_list more);
+
+/* For an error handler: does what MPI_ERRORS_ARE_FATAL would have done in its place. */
+static inline void abi_fail_fatally(MPI_Comm *comm, int *code, const char *function);
 
 #ifdef OPEN_MPI
 #include "agent/mpi/abi-openmpi.h"

@@ -57,19 +57,6 @@ void comms_start(int rank)
     self.last_id = LOG_COMM_SELF;
 }
 
-static bool list_members(MPI_Comm comm, int (*get_group)(MPI_Comm, MPI_Group *),
-                         struct members *members)
-{
-    MPI_Group group;
-    bool known;
-
-    if (get_group(comm, &group) != MPI_SUCCESS)
-        return false;
-    known = members_list(group, members);
-    PMPI_Group_free(&group);
-    return known;
-}
-
 /* The key of one more thing that is made by this recipe, or 0 when out of memory. */
 static uint64_t next_key(struct comm *parent, uint64_t recipe)
 {
@@ -99,14 +86,11 @@ static struct comm *define(MPI_Comm handle, MPI_Comm like, struct origin origin)
     struct buf definition = {0};
     uint64_t recipe;
     uint64_t key;
-    int inter = 0;
 
     /* Without a trace it needs only a number, for the daemon. */
     if (!rank_state.recording)
         return enter(handle, ++self.last_id, 0);
-    PMPI_Comm_test_inter(like, &inter);
-    if (!list_members(like, PMPI_Comm_group, &local) ||
-        (inter && !list_members(like, PMPI_Comm_remote_group, &remote)))
+    if (!members_of_comm(like, &local, &remote))
         return enter(handle, 0, 0);
     /* The sum is the same on both sides of an intercommunicator. */
     recipe = hash_number(hash_text(members_hash(&local) + members_hash(&remote), origin.verb),

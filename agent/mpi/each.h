@@ -22,3 +22,8 @@
 #define EACH_12(f, pair, ...) f pair, EACH_11(f, __VA_ARGS__)
 #define EACH_13(f, pair, ...) f pair, EACH_12(f, __VA_ARGS__)
 // clang-format on
+
+#define AS_PARAMETER(type, name) type name
+#define AS_PARAMETER_NONE void
+#define AS_ARGUMENT(type, name) name
+#define AS_ARGUMENT_NONE

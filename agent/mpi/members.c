@@ -26,6 +26,28 @@ bool members_list(MPI_Group group, struct members *members)
     return known;
 }
 
+static bool list_members(MPI_Comm comm, int (*get_group)(MPI_Comm, MPI_Group *),
+                         struct members *members)
+{
+    MPI_Group group;
+    bool known;
+
+    if (get_group(comm, &group) != MPI_SUCCESS)
+        return false;
+    known = members_list(group, members);
+    PMPI_Group_free(&group);
+    return known;
+}
+
+bool members_of_comm(MPI_Comm comm, struct members *local, struct members *remote)
+{
+    int inter = 0;
+
+    PMPI_Comm_test_inter(comm, &inter);
+    return list_members(comm, PMPI_Comm_group, local) &&
+           (!inter || list_members(comm, PMPI_Comm_remote_group, remote));
+}
+
 void members_free(struct members *members)
 {
     free(members->ranks);

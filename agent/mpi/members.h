@@ -12,6 +12,10 @@ struct members {
 
 /* Gives false if it is empty, or if any member is outside MPI_COMM_WORLD. Free it either way. */
 bool members_list(MPI_Group group, struct members *members);
+
+/* Likewise for a communicator. The remote group stays empty unless it is an intercommunicator. */
+bool members_of_comm(MPI_Comm comm, struct members *local, struct members *remote);
+
 void members_free(struct members *members);
 
 uint64_t members_hash(const struct members *members);

@@ -113,11 +113,6 @@ ALWAYS_INLINE void unwind(struct call *const *unfinished)
     rank_checkpoint();                                                                             \
     SHAPE_CALL(id, __VA_ARGS__)
 
-#define AS_PARAMETER(type, name) type name
-#define AS_PARAMETER_NONE void
-#define AS_ARGUMENT(type, name) name
-#define AS_ARGUMENT_NONE
-
 #define WRAPPER(name, shape, role, awaits, before, after, ...)                                     \
     static int wrap_##name(EACH(AS_PARAMETER, __VA_ARGS__))                                        \
     {                                                                                              \
