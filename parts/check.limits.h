@@ -21,3 +21,4 @@
 #define CHECK_SIDES_MAX 12          /* calls that one error shows */
 #define CHECK_TOLD_MAX 4            /* ranks of a cycle, or parts of a type, that a text names */
 #define CHECK_SHORT_BUFFER (32 * KIB) /* a longer one is tried before each reading */
+#define CHECK_THREADS_MAX (1 << 20)   /* that make calls in the life of a rank */

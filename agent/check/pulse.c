@@ -86,6 +86,7 @@ void pulse_stop(void)
     last = self.pulse;
     last.length = self.header->length;
     last.progress = activity.progress;
+    last.finalized = true;
     last.still = true;
     last.waiting = false;
     publish(&last, false);

@@ -106,6 +106,7 @@ struct check_pulse {
     int32_t size;
     uint32_t still;   /* it has made no progress for CHECK_STILL_TICKS */
     uint32_t waiting; /* it is in a call that blocks, other than MPI_Finalize, or it polls */
+    uint64_t finalized; /* so this is its last */
 };
 
 /* Whatever the ranks did after these lengths comes of being ended. */

@@ -1,0 +1,38 @@
+/* Makes a launch's findings, and says what could not be checked. */
+#include "cli/run/check.h"
+
+#include "analysis/check.h"
+#include "base/log.h"
+
+static const char *ranks_word(int count)
+{
+    return count == 1 ? "rank" : "ranks";
+}
+
+int check_findings(struct log_launch *launch, int number, json_t **findings, struct error *err)
+{
+    struct check_result result;
+
+    if (check_launch(launch, number, &result) < 0)
+        return error_memory(err);
+    if (!result.findings)
+        return 0;
+    if (result.unchecked)
+        log_warning("%d %s left no readable check file, so errors there may be missed; check the "
+                    "free space and 'ulimit -f'",
+                    result.unchecked, ranks_word(result.unchecked));
+    if (result.cut)
+        log_warning("the messages and collectives of %d %s were checked only in part, because a "
+                    "check file reached %d MiB or the disk was full; check a shorter run",
+                    result.cut, ranks_word(result.cut), (int)(CHECK_LOG_SIZE_MAX / MIB));
+    if (result.blind)
+        log_warning("the messages and collectives of %d %s were not checked, because they use "
+                    "calls that MPI 4 added",
+                    result.blind, ranks_word(result.blind));
+    if (result.overflowed)
+        log_warning("only the first %d different errors are reported; mend them, or use "
+                    "--skip-check",
+                    CHECK_ERRORS_MAX);
+    *findings = result.findings;
+    return 0;
+}
