@@ -7,7 +7,7 @@
 #include "agent/check/types.h"
 #include "base/map.h"
 
-#include <strings.h>
+#include <string.h>
 
 enum {
     BUFFERED = 1,

@@ -141,7 +141,7 @@ static void list_peers(struct comm *comm, MPI_Comm handle)
 
     PMPI_Comm_test_inter(handle, &inter);
     PMPI_Comm_size(MPI_COMM_WORLD, &size);
-    if (!list_members(handle, inter ? PMPI_Comm_remote_group : PMPI_Comm_group, &comm->peers))
+    if (!members_through(handle, inter ? PMPI_Comm_remote_group : PMPI_Comm_group, &comm->peers))
         comm->peers.count = 0;
     comm->has_all = !inter && comm->peers.count == size;
 }

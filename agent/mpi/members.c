@@ -26,7 +26,7 @@ bool members_list(MPI_Group group, struct members *members)
     return known;
 }
 
-static bool list_members(MPI_Comm comm, int (*get_group)(MPI_Comm, MPI_Group *),
+bool members_through(MPI_Comm comm, int (*get_group)(MPI_Comm, MPI_Group *),
                          struct members *members)
 {
     MPI_Group group;
@@ -44,8 +44,8 @@ bool members_of_comm(MPI_Comm comm, struct members *local, struct members *remot
     int inter = 0;
 
     PMPI_Comm_test_inter(comm, &inter);
-    return list_members(comm, PMPI_Comm_group, local) &&
-           (!inter || list_members(comm, PMPI_Comm_remote_group, remote));
+    return members_through(comm, PMPI_Comm_group, local) &&
+           (!inter || members_through(comm, PMPI_Comm_remote_group, remote));
 }
 
 void members_free(struct members *members)

@@ -220,7 +220,7 @@ static int read_comm(struct check_log *log, struct reader *record)
     comm->rank = (int)reader_signed(record);
     comm->groups[0] = take_group(record);
     comm->groups[1] = take_group(record);
-    record->failed |= !CHECK_NUMBERED(log->functions, comm->function);
+    record->failed |= !CHECK_HAS(log->functions, comm->function);
     log->comms.count -= record->failed;
     return 0;
 }
@@ -289,7 +289,7 @@ static int read_record(struct check_log *log, enum check_record kind, struct rea
         return 0;
     case CHECK_RETURN:
         thread = reader_signed(record);
-        if (CHECK_NUMBERED(log->waits, thread))
+        if (CHECK_HAS(log->waits, thread))
             log->waits.items[thread - 1] = (struct check_wait){0};
         return 0;
     case CHECK_POLLING:

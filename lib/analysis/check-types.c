@@ -41,7 +41,7 @@ static const struct check_datatype *next_part(const check_types *types, struct r
         return NULL;
     *count = (uint64_t)reader_signed(parts);
     number = reader_signed(parts);
-    parts->failed |= !CHECK_NUMBERED(*types, number);
+    parts->failed |= !CHECK_HAS(*types, number);
     return parts->failed ? NULL : CHECK_NUMBERED(*types, number);
 }
 
@@ -172,7 +172,7 @@ static void tell(const check_types *types, const struct check_datatype *type, in
 
 void check_types_tell(const check_types *types, int64_t type, struct buf *text)
 {
-    if (CHECK_NUMBERED(*types, type))
+    if (CHECK_HAS(*types, type))
         tell(types, CHECK_NUMBERED(*types, type), 0, text);
     else
         buf_printf(text, type == CHECK_NULL ? "MPI_DATATYPE_NULL" : "?");

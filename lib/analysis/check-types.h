@@ -48,4 +48,5 @@ void check_types_tell(const check_types *types, int64_t type, struct buf *text);
 
 /* The item of an array that is numbered from 1, or NULL. */
 #define CHECK_NUMBERED(array, number)                                                              \
-    ((uint64_t)(number)-1 < (array).count ? &(array).items[(number)-1] : NULL)
+    (CHECK_HAS(array, number) ? &(array).items[(number)-1] : NULL)
+#define CHECK_HAS(array, number) ((uint64_t)(number)-1 < (array).count)
