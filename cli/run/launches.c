@@ -3,6 +3,8 @@
  * daemon also knows the ranks that had no agent, and the CPU time of those that were killed.
  */
 #include "base/map.h"
+#include "base/log.h"
+#include "cli/run/check.h"
 #include "cli/run/run.h"
 
 struct accounts {
@@ -174,6 +176,19 @@ static int add_traced(const struct accounts *accounts, const struct log_launch *
     return 0;
 }
 
+/* The manifest gets the number of errors, if the run was checked. */
+static void judge(const struct run *run, struct log_launch *traced, struct run_launch *launch)
+{
+    size_t before = (size_t)MAX(json_integer_at(run->manifest, "mpi_errors"), 0);
+    struct error err;
+
+    if (check_findings(traced, launch->number, &launch->findings, &err) < 0)
+        log_warning("launch %d was not checked: %s", launch->number, err.text);
+    if (launch->findings)
+        json_object_set_new(run->manifest, "mpi_errors",
+                            json_integer((json_int_t)(before + json_array_size(launch->findings))));
+}
+
 static int add_rank(const struct accounts *accounts, const json_t *sampled,
                     struct run_launch *launch)
 {
@@ -260,10 +275,13 @@ int launches_gather(const struct run *run, struct client *client, const struct l
     *job_cpu = (json_number_at(json_array_get(parts, 0), "integral") +
                 json_number_at(json_array_get(parts, 1), "integral")) /
                100;
+    json_object_del(run->manifest, "mpi_errors");
     for (size_t i = 0; r == 0 && logs && i < logs->launches.count; i++) {
         extend_killed(&accounts, &logs->launches.items[i]);
         explain_vanished(&run->command, &logs->launches.items[i]);
         r = add_traced(&accounts, &logs->launches.items[i], launches);
+        if (r == 0)
+            judge(run, &logs->launches.items[i], &launches->items[launches->count - 1]);
     }
     if (r == 0)
         r = add_untraced(&accounts, launches);

@@ -22,6 +22,8 @@
 #include <sys/utsname.h>
 #include <time.h>
 
+#define EXIT_MPI_ERRORS 3
+
 struct choices {
     const char *output;
     const char *name;
@@ -143,6 +145,7 @@ static int execute(struct run *run, const struct agent_options *options, struct 
     AUTO(clock_server_close) struct clock_server clock = NO_CLOCK_SERVER;
     AUTO(service_close) struct service sampler = NO_SERVICE;
     struct sampling sampling = NO_SAMPLING;
+    struct check_watch *deadlocks;
     struct hang_watch *hangs;
     int r;
 
@@ -164,9 +167,11 @@ static int execute(struct run *run, const struct agent_options *options, struct 
     stacks_start(&sampler, run->id, run->logs, run->stacks.rate, run->stacks.node);
     clock_server_start(&clock);
     hangs = hang_watch_start(run);
+    deadlocks = check_watch_start(run->logs, &options->check, &run->command);
     child_await(&run->command);
     /* Other nodes may take a while, and a scheduler's SIGKILL may be near. */
     run_describe(run, NULL);
+    run->was_deadlocked = check_watch_stop(deadlocks);
     hang_watch_stop(hangs);
     stacks_stop(&sampler);
     if (sampling_stop(&sampling, err) < 0)
@@ -205,6 +210,9 @@ static int run_command(struct run *run, const struct choices *choices,
     }
     child_release_signals(&run->command);
     run_finish(run);
+    if (run->was_deadlocked ||
+        (run->command.status == 0 && json_integer_at(run->manifest, "mpi_errors") > 0))
+        return EXIT_MPI_ERRORS;
     return child_exit_status(&run->command);
 }
 

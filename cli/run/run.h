@@ -20,6 +20,7 @@ struct run {
     char id[JOB_TEXT_SIZE];
     char name[JOB_TEXT_SIZE];
     struct command command; /* its status is STATUS_UNKNOWN unless it was seen to end */
+    bool was_deadlocked;    /* so --check ended it */
     json_t *manifest;
     int lock;
 };
