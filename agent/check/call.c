@@ -50,7 +50,8 @@ void function_prepare(struct function *function)
     for (uint8_t i = 0; i < CHECK_ARGUMENTS_MAX && function->parameters[i][0]; i++) {
         enum meaning meaning = 0;
 
-        while (meaning < MEANING_COUNT && strcasecmp(names[meaning], function->parameters[i][1]) != 0)
+        while (meaning < MEANING_COUNT &&
+               strcasecmp(names[meaning], function->parameters[i][1]) != 0)
             meaning++;
         function->count = i + 1;
         if (meaning < MEANING_COUNT)
@@ -76,9 +77,8 @@ uint32_t function_id(struct function *function)
         if (function->shown[i] == CHECK_SHOW_NOT)
             continue;
         JOURNAL_PUT(function->shown[i]);
-        buf_put_text(record, i + 1 == function->places[ARG_WANTED_TAG]
-                                 ? "tag"
-                                 : function->parameters[i][1]);
+        buf_put_text(
+            record, i + 1 == function->places[ARG_WANTED_TAG] ? "tag" : function->parameters[i][1]);
     }
     journal_commit();
     function->id = ++self.last_function;
@@ -120,8 +120,7 @@ static int64_t shown_value(enum check_shown shown, intptr_t value)
     case CHECK_SHOW_ADDRESS:
         return (void *)value == MPI_IN_PLACE ? CHECK_IN_PLACE : value;
     case CHECK_SHOW_TYPE:
-        return (MPI_Datatype)value == MPI_DATATYPE_NULL ? CHECK_NULL
-                                                        : type_id((MPI_Datatype)value);
+        return (MPI_Datatype)value == MPI_DATATYPE_NULL ? CHECK_NULL : type_id((MPI_Datatype)value);
     case CHECK_SHOW_COMM:
         return (MPI_Comm)value == MPI_COMM_NULL ? CHECK_NULL : comm_find((MPI_Comm)value).id;
     case CHECK_SHOW_REDUCTION:

@@ -29,7 +29,7 @@ struct rules {
     void (*before)(struct checked *call);
     void (*after)(struct checked *call);    /* also if it failed */
     void (*returned)(struct checked *call); /* before that, and without the lock */
-    bool local; /* it is not recorded, and counts as no progress */
+    bool local;                             /* it is not recorded, and counts as no progress */
 };
 
 /* As the tables of calls give them. */

@@ -60,7 +60,8 @@ void checker_go_blind(void)
 }
 
 /* MPI_Finalize deletes the attributes of MPI_COMM_SELF first, and the oldest of them last. */
-static int on_finalizing(MPI_Comm comm UNUSED, int key UNUSED, void *value UNUSED, void *data UNUSED)
+static int on_finalizing(MPI_Comm comm UNUSED, int key UNUSED, void *value UNUSED,
+                         void *data UNUSED)
 {
     KEEP_ERRNO;
     AUTO(checker_leave) bool entered = current && checker_enter();

@@ -14,8 +14,8 @@
 enum {
     SENDS_EACH = 1, /* the buffer has a block for each peer */
     RECEIVES_EACH = 2,
-    SCATTERS_SUM = 4,   /* the counts of the receive side describe the send buffer */
-    SKIPS_FIRST = 8,    /* rank 0 gets nothing */
+    SCATTERS_SUM = 4, /* the counts of the receive side describe the send buffer */
+    SKIPS_FIRST = 8,  /* rank 0 gets nothing */
 };
 
 /* A name stands for all that start so, and the first that fits counts. */
@@ -246,7 +246,8 @@ static void after_op_create(struct checked *call)
 const struct rules *collective_rules(struct function *function)
 {
     static const struct rules collective = {.before = before_collective, .after = after_collective};
-    static const struct rules of_group = {.before = request_other_before, .after = after_collective};
+    static const struct rules of_group = {.before = request_other_before,
+                                          .after = after_collective};
     static const struct rules op_create = {.after = after_op_create, .local = true};
     const char *name = function->name + strlen(function->places[ARG_REQUEST] ? "MPI_I" : "MPI_");
 

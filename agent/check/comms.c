@@ -68,12 +68,13 @@ void comm_made(struct checked *call)
         return;
     record = journal_begin(CHECK_COMM);
     /* Two groups that are joined have no parent in common. */
-    JOURNAL_PUT(function, inter && !from.inter ? 0 : from.id, inter ? 0 : ARG(call, int, TAG), rank);
+    JOURNAL_PUT(function, inter && !from.inter ? 0 : from.id, inter ? 0 : ARG(call, int, TAG),
+                rank);
     members_put(record, &local);
     members_put(record, &remote);
     journal_commit();
-    enter(made, (struct comm){++self.last_id, rank, local.count,
-                              inter ? remote.count : local.count, inter});
+    enter(made, (struct comm){++self.last_id, rank, local.count, inter ? remote.count : local.count,
+                              inter});
 }
 
 void comm_drop(MPI_Comm handle)

@@ -13,8 +13,8 @@ static struct {
 
 static bool is_refusal(int class)
 {
-    static const int refusals[] = {MPI_ERR_BUFFER, MPI_ERR_COUNT, MPI_ERR_TYPE, MPI_ERR_TAG,
-                                   MPI_ERR_COMM,   MPI_ERR_RANK,  MPI_ERR_ROOT, MPI_ERR_OP,
+    static const int refusals[] = {MPI_ERR_BUFFER, MPI_ERR_COUNT,  MPI_ERR_TYPE, MPI_ERR_TAG,
+                                   MPI_ERR_COMM,   MPI_ERR_RANK,   MPI_ERR_ROOT, MPI_ERR_OP,
                                    MPI_ERR_ARG,    MPI_ERR_REQUEST};
 
     for (size_t i = 0; i < COUNT_OF(refusals); i++) {
@@ -41,7 +41,8 @@ void failure_report(struct checked *call, int code, bool fatal)
         JOURNAL_RECORD(CHECK_OUTCOME, i, CHECK_VOID);
 }
 
-/* Gives false for an error of the checker's own asking, which the program's call will meet again. */
+/* Gives false for an error of the checker's own asking, which the program's call will meet again.
+ */
 static bool note_fatal(int code, const char *name)
 {
     AUTO(checker_leave) bool entered = checker_enter();

@@ -14,7 +14,8 @@ static void add_vector(struct region *layout, const struct recipe *recipe, intpt
     region_repeat(layout, &block, 0, recipe->integers[0], stride);
 }
 
-static void add_blocks(struct region *layout, const struct recipe *recipe, bool alike, bool in_bytes)
+static void add_blocks(struct region *layout, const struct recipe *recipe, bool alike,
+                       bool in_bytes)
 {
     int count = recipe->integers[0];
     const int *lengths = recipe->integers + 1;

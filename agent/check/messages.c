@@ -48,7 +48,8 @@ static struct message message_of(const struct checked *call, enum check_step ste
         .type = side && side->type ? side->type->id : 0,
     };
 
-    if (((message.peer >= 0 && message.peer < comm.peers) || (!sends && message.peer == CHECK_ANY)) &&
+    if (((message.peer >= 0 && message.peer < comm.peers) ||
+         (!sends && message.peer == CHECK_ANY)) &&
         (message.tag >= 0 || message.tag == CHECK_ANY) && message.count >= 0 &&
         (message.type || message.count == 0))
         message.comm = comm.id;

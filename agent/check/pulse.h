@@ -9,8 +9,8 @@
 struct activity {
     _Atomic uint64_t progress;
     _Atomic uint64_t polls;
-    _Atomic uint64_t blocked;  /* threads in calls that wait */
-    atomic_bool poll_wanted; /* except this: the next empty poll is to be recorded */
+    _Atomic uint64_t blocked; /* threads in calls that wait */
+    atomic_bool poll_wanted;  /* except this: the next empty poll is to be recorded */
 };
 
 extern struct activity activity;

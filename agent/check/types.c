@@ -117,7 +117,8 @@ static bool describe_derived(struct type *type, MPI_Datatype handle, struct enve
                              int depth)
 {
     AUTO_FREE MPI_Datatype *handles = calloc((size_t)envelope.types + 1, sizeof(MPI_Datatype));
-    AUTO(recipe_free) struct recipe recipe = {
+    AUTO(recipe_free)
+    struct recipe recipe = {
         .combiner = envelope.combiner,
         .integers = calloc((size_t)envelope.integers + 1, sizeof(int)),
         .addresses = calloc((size_t)envelope.addresses + 1, sizeof(MPI_Aint)),

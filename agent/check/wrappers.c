@@ -5,8 +5,14 @@
 #include "agent/check/checker.h"
 #include "agent/mpi/each.h"
 
-#define AS_TEXTS(type, name) {#type, #name}
-#define AS_TEXTS_NONE {NULL}
+#define AS_TEXTS(type, name)                                                                       \
+    {                                                                                              \
+#type, #name                                                                               \
+    }
+#define AS_TEXTS_NONE                                                                              \
+    {                                                                                              \
+        NULL                                                                                       \
+    }
 #define AS_NUMBER(type, name) (intptr_t)(name)
 #define AS_NUMBER_NONE 0
 #define AS_RELOAD(type, name) (name) = (type)(*number++)

@@ -27,7 +27,7 @@ bool members_list(MPI_Group group, struct members *members)
 }
 
 bool members_through(MPI_Comm comm, int (*get_group)(MPI_Comm, MPI_Group *),
-                         struct members *members)
+                     struct members *members)
 {
     MPI_Group group;
     bool known;

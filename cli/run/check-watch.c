@@ -129,7 +129,8 @@ static bool must_end(const struct check_watch *watch, struct watched *launch, in
     struct error err;
     bool stuck;
 
-    launch->waited = survey.waiting && survey.progress == launch->progress ? launch->waited + elapsed : 0;
+    launch->waited =
+        survey.waiting && survey.progress == launch->progress ? launch->waited + elapsed : 0;
     launch->progress = survey.progress;
     launch->rest -= MIN(launch->rest, elapsed);
     stuck = is_stuck(watch, launch, &survey);

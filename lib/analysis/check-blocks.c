@@ -57,10 +57,11 @@ static void compare_pair(struct replay *replay, const struct gathering *gatherin
     check_tell_block(receiver->owner->log, all[to].received.block, &text);
     if (difference.data)
         buf_printf(&text, ": %s", (const char *)difference.data);
-    collectives_report(replay, fit == CHECK_OTHER_TYPES ? CHECK_COLLECTIVE_TYPES : CHECK_SIZE, side_of(sender),
-           side_of(receiver), &text);
+    collectives_report(replay, fit == CHECK_OTHER_TYPES ? CHECK_COLLECTIVE_TYPES : CHECK_SIZE,
+                       side_of(sender), side_of(receiver), &text);
     if (gathering->missing == 0)
-        gathering_doom(replay, gathering, fit == CHECK_OTHER_TYPES ? CHECK_COLLECTIVE_TYPES : CHECK_SIZE);
+        gathering_doom(replay, gathering,
+                       fit == CHECK_OTHER_TYPES ? CHECK_COLLECTIVE_TYPES : CHECK_SIZE);
 }
 
 /* Where all blocks are alike, it is enough to compare each member with one of its peers. */

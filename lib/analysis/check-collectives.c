@@ -53,9 +53,10 @@ static void tell_reduction(struct replay *replay, const struct operation *part, 
 }
 
 void gathering_doom(struct replay *replay, const struct gathering *gathering,
-                 enum check_signature signature)
+                    enum check_signature signature)
 {
-    for (int i = 0; replay->errors->checks & CHECK_BIT(signature) && i < gathering->group->size; i++) {
+    for (int i = 0; replay->errors->checks & CHECK_BIT(signature) && i < gathering->group->size;
+         i++) {
         const struct operation *part = gathering->parts[i];
 
         if (part)
@@ -63,8 +64,8 @@ void gathering_doom(struct replay *replay, const struct gathering *gathering,
     }
 }
 
-void collectives_report(struct replay *replay, enum check_signature signature, struct check_side first,
-                   struct check_side second, struct buf *text)
+void collectives_report(struct replay *replay, enum check_signature signature,
+                        struct check_side first, struct check_side second, struct buf *text)
 {
     replay->failed |= text->failed;
     if (!text->failed)
@@ -213,7 +214,7 @@ static void report_finalizers(struct replay *replay, const struct gathering *gat
         buf_printf(&text, "rank %d calls %s, while rank %d calls MPI_Finalize without it",
                    first->owner->log->rank, name_of(side_of(first)), member->log->rank);
         collectives_report(replay, CHECK_OPERATION, side_of(first),
-               (struct check_side){member->log, member->log->finalizing, false}, &text);
+                           (struct check_side){member->log, member->log->finalizing, false}, &text);
         any = true;
     }
     if (any)

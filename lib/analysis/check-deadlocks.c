@@ -144,7 +144,8 @@ static void report_cycle(struct replay *replay, const struct player *first,
         struct check_side waiting = {player->log, player->wait.note, false};
 
         if (!player->awaits) {
-            add_side(replay, &sides, (struct check_side){player->log, player->log->finalizing, false});
+            add_side(replay, &sides,
+                     (struct check_side){player->log, player->log->finalizing, false});
             buf_printf(&text, ", which is in MPI_Finalize");
             break;
         }
@@ -164,10 +165,11 @@ static void report_cycle(struct replay *replay, const struct player *first,
     replay->failed |= text.failed;
     if (!replay->failed)
         check_errors_add(replay->errors, signature, sides.items, sides.count, "%s: %s",
-                         signature == CHECK_HARD        ? "the job is deadlocked"
-                         : signature == CHECK_POTENTIAL ? "the job went on only because MPI buffered"
-                                                        : "the attached buffer cannot hold all "
-                                                          "the messages that are not yet received",
+                         signature == CHECK_HARD ? "the job is deadlocked"
+                         : signature == CHECK_POTENTIAL
+                             ? "the job went on only because MPI buffered"
+                             : "the attached buffer cannot hold all "
+                               "the messages that are not yet received",
                          (const char *)text.data);
     free(sides.items);
 }
@@ -286,7 +288,8 @@ static void report_no_progress(struct replay *replay, int64_t timeout)
     for (int rank = 0; rank < replay->size; rank++) {
         const struct player *player = &replay->players[rank];
         const struct check_log *log = player->log;
-        struct check_side side = {log, player->wait.note.at ? player->wait.note : log->polling, false};
+        struct check_side side = {log, player->wait.note.at ? player->wait.note : log->polling,
+                                  false};
 
         if (!log->checks || is_finalizing(log))
             continue;

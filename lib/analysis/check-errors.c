@@ -77,7 +77,8 @@ static uint64_t place_of(struct check_errors *errors, const struct check_side *s
     check_name_site(note.site, &errors->names, &code);
     *place = hash_text(hash_text(side->earlier, note.function->name),
                        code.file ? code.file : code.object);
-    *place = hash_number(*place, code.file || !note.site ? (uint64_t)code.line : note.site->address);
+    *place =
+        hash_number(*place, code.file || !note.site ? (uint64_t)code.line : note.site->address);
     return *place;
 }
 
@@ -113,7 +114,8 @@ static struct check_error *error_for(struct check_errors *errors, uint64_t key)
     errors->overflowed |= errors->list.count == CHECK_ERRORS_MAX;
     if (errors->overflowed)
         return NULL;
-    error = array_reserve(&errors->list, errors->list.count + 1) < 0 ? NULL : calloc(1, sizeof(*error));
+    error =
+        array_reserve(&errors->list, errors->list.count + 1) < 0 ? NULL : calloc(1, sizeof(*error));
     if (error) {
         errors->list.items[errors->list.count++] = error;
         error->key = key;
@@ -263,7 +265,8 @@ static json_t *make_finding(const struct check_error *error, struct log_launch *
     if (text_after(finding.signature, "LOCAL:"))
         buf_printf(&finding.summary, "In %s, %s.", WHERE(&finding), error->text);
     else
-        buf_printf(&finding.summary, "%c%s.", toupper((unsigned char)*error->text), error->text + 1);
+        buf_printf(&finding.summary, "%c%s.", toupper((unsigned char)*error->text),
+                   error->text + 1);
     if (error->spread && text_after(finding.signature, "GLOBAL:"))
         buf_printf(&finding.summary, " In all it involves %s.", WHERE(&finding));
     buf_printf(&finding.advice, "%s", advice[error->signature]);

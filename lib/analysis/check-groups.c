@@ -43,8 +43,8 @@ static uint64_t key_of(struct replay *replay, struct player *player, const struc
 {
     const struct check_comm *parent = CHECK_NUMBERED(player->log->comms, comm->parent);
     /* The sum is the same on both sides of an intercommunicator. */
-    uint64_t recipe = hash_number(hash_bytes(comm->groups[0]) + hash_bytes(comm->groups[1]),
-                                  (uint64_t)comm->tag);
+    uint64_t recipe =
+        hash_number(hash_bytes(comm->groups[0]) + hash_bytes(comm->groups[1]), (uint64_t)comm->tag);
     char *count;
 
     recipe = hash_number(recipe, parent && parent->group ? parent->group->key : 0);

@@ -60,7 +60,8 @@ static int map_records(struct check_log *log, int fd, uint64_t length)
         return -EAGAIN;
     log->checks = header->checks;
     log->flags = header->flags;
-    log->records = reader_of(records, MIN(length ? length : UINT64_MAX, header->written + buffered));
+    log->records =
+        reader_of(records, MIN(length ? length : UINT64_MAX, header->written + buffered));
     return 0;
 }
 
@@ -167,7 +168,8 @@ static int note_envelope(struct check_log *log, const struct check_operation *op
     uintptr_t user = user_of(log, envelope);
 
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the map holds small numbers */
-    return map_put(&log->envelopes, envelope, (void *)(user && user != thread ? MANY_THREADS : thread));
+    return map_put(&log->envelopes, envelope,
+                   (void *)(user && user != thread ? MANY_THREADS : thread));
 }
 
 static int read_call(struct check_log *log, struct reader *record)

@@ -38,14 +38,16 @@ static void compare(struct replay *replay, const struct operation *send,
     if (room.type == 0 || check_log_races(sender, &send->posted) ||
         check_log_races(receiver, &receive->posted))
         return;
-    fit = check_types_compare(&sender->types, send->posted.block, &receiver->types, room, &difference);
+    fit = check_types_compare(&sender->types, send->posted.block, &receiver->types, room,
+                              &difference);
     if (fit == CHECK_FITS_EXACTLY || fit == CHECK_FITS_WITHIN)
         return;
     buf_printf(&text, "rank %d sends ", sender->rank);
     check_tell_block(sender, send->posted.block, &text);
     buf_printf(&text, ", and rank %d receives ", receiver->rank);
     check_tell_block(receiver, room, &text);
-    buf_printf(&text, ": %s", difference.data ? (char *)difference.data : "the message is too long");
+    buf_printf(&text, ": %s",
+               difference.data ? (char *)difference.data : "the message is too long");
     replay->failed |= text.failed;
     if (!text.failed)
         check_errors_add(replay->errors, CHECK_MESSAGE_TYPES, sides, 2, "%s", (char *)text.data);
@@ -186,8 +188,8 @@ static void report_pending(struct replay *replay, struct operation *send)
     if (receiver && receiver->log->finalizing.at && !receiver->absent)
         check_errors_add(
             replay->errors, CHECK_PENDING,
-            (struct check_side[]){side_of(send), {receiver->log, receiver->log->finalizing, false}}, 2,
-            "rank %d sent a message with tag %" PRId64 ", which rank %d never received",
+            (struct check_side[]){side_of(send), {receiver->log, receiver->log->finalizing, false}},
+            2, "rank %d sent a message with tag %" PRId64 ", which rank %d never received",
             send->owner->log->rank, send->posted.tag, send->peer);
 }
 

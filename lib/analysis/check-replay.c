@@ -73,7 +73,8 @@ static void play_call(struct replay *replay, struct player *player, struct reade
 
 const struct operation *replay_next_awaited(const struct player *player, struct reader *numbers)
 {
-    const struct operation *operation = map_get(&player->operations, (uint64_t)reader_signed(numbers));
+    const struct operation *operation =
+        map_get(&player->operations, (uint64_t)reader_signed(numbers));
 
     return operation && operation->posted.pattern != CHECK_NEIGHBOURS ? operation : NULL;
 }
@@ -159,7 +160,8 @@ static void replay_free(struct replay *replay)
 
 int check_replay(struct check_log *logs, int size, int64_t timeout, struct check_errors *errors)
 {
-    AUTO(replay_free) struct replay replay = {
+    AUTO(replay_free)
+    struct replay replay = {
         .errors = errors, .players = calloc((size_t)size, sizeof(struct player)), .size = size};
     bool stuck;
 

@@ -4,7 +4,8 @@
 #include "analysis/check-log.h"
 #include "trace/code-names.h"
 
-/* As in "MPI_Recv(buffer=0x7ffd10, count=4, type=MPI_INT, source=0, tag=7, comm=MPI_COMM_WORLD)". */
+/* As in "MPI_Recv(buffer=0x7ffd10, count=4, type=MPI_INT, source=0, tag=7, comm=MPI_COMM_WORLD)".
+ */
 void check_tell_call(const struct check_log *log, const struct check_note *note,
                      struct code_names *names, struct buf *text);
 

@@ -127,13 +127,16 @@ enum check_fit check_types_compare(const check_types *sender, struct check_block
     differs = MIN(given, room);
     if (untyped || a->sequence.hash == b->sequence.hash ||
         hash_of_first(sender, a, differs, &next_a) == hash_of_first(receiver, b, differs, &next_b))
-        return given == room ? CHECK_FITS_EXACTLY : given < room ? CHECK_FITS_WITHIN : CHECK_TOO_LONG;
+        return given == room  ? CHECK_FITS_EXACTLY
+               : given < room ? CHECK_FITS_WITHIN
+                              : CHECK_TOO_LONG;
     if (!difference)
         return CHECK_OTHER_TYPES;
     while (differs - same > 1) {
         uint64_t middle = same + (differs - same) / 2;
 
-        if (hash_of_first(sender, a, middle, &next_a) == hash_of_first(receiver, b, middle, &next_b))
+        if (hash_of_first(sender, a, middle, &next_a) ==
+            hash_of_first(receiver, b, middle, &next_b))
             same = middle;
         else
             differs = middle;

@@ -47,6 +47,5 @@ enum check_fit check_types_compare(const check_types *sender, struct check_block
 void check_types_tell(const check_types *types, int64_t type, struct buf *text);
 
 /* The item of an array that is numbered from 1, or NULL. */
-#define CHECK_NUMBERED(array, number)                                                              \
-    (CHECK_HAS(array, number) ? &(array).items[(number)-1] : NULL)
+#define CHECK_NUMBERED(array, number) (CHECK_HAS(array, number) ? &(array).items[(number)-1] : NULL)
 #define CHECK_HAS(array, number) ((uint64_t)(number)-1 < (array).count)

@@ -88,9 +88,9 @@ int check_is_stuck(const struct check_runner *ranks, int size, uint32_t checks)
     AUTO(check_errors_free) struct check_errors errors = {0};
     int r = case_file_start(&file, size);
 
-    check_errors_start(&errors,
-                       checks & ~(CHECK_BIT(CHECK_POTENTIAL) | CHECK_BIT(CHECK_INSUFFICIENT_BUFFER)),
-                       size);
+    check_errors_start(
+        &errors, checks & ~(CHECK_BIT(CHECK_POTENTIAL) | CHECK_BIT(CHECK_INSUFFICIENT_BUFFER)),
+        size);
     for (int rank = 0; r == 0 && rank < size; rank++) {
         struct check_log *log = &file.logs[rank];
 

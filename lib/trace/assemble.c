@@ -17,8 +17,8 @@ struct assembly {
 
 struct assemble_ending assemble_ending(enum log_ending_kind kind, int code, bool unfinalized)
 {
-    struct assemble_ending ending = {.kind = kind, .code = code, .has_status = true,
-                                     .status = code};
+    struct assemble_ending ending = {
+        .kind = kind, .code = code, .has_status = true, .status = code};
     size_t size = sizeof(ending.text);
 
     if (kind == LOG_ENDING_EXIT) {

@@ -68,7 +68,7 @@ struct log_rank {
     char *stem; /* the path of its files, without their endings */
     struct log_clock clock;
     uint32_t threads;
-    int64_t stop; /* when its events ended, if it is capped or the disk was full */
+    int64_t stop;                 /* when its events ended, if it is capped or the disk was full */
     ARRAY(struct log_mark) marks; /* in order of time; the folder frees them */
 };
 

@@ -104,8 +104,8 @@ struct check_pulse {
     uint64_t progress; /* rises with each call that is no empty poll */
     int32_t rank;
     int32_t size;
-    uint32_t still;   /* it has made no progress for CHECK_STILL_TICKS */
-    uint32_t waiting; /* it is in a call that blocks, other than MPI_Finalize, or it polls */
+    uint32_t still;     /* it has made no progress for CHECK_STILL_TICKS */
+    uint32_t waiting;   /* it is in a call that blocks, other than MPI_Finalize, or it polls */
     uint64_t finalized; /* so this is its last */
 };
 
@@ -123,9 +123,9 @@ struct check_verdict {
  * Blocks are their number, then a count and a type for each. One block stands for all peers'.
  */
 enum check_record {
-    CHECK_FUNCTION = 1, /* name, the number of parameters, and enum check_shown and name of each */
+    CHECK_FUNCTION = 1, /* name, then enum check_shown and name of each parameter */
     CHECK_SITE,         /* address in its file, log_file_stamp(), path */
-    CHECK_TYPE,         /* enum check_type, size, name, number of parts, count and type of each */
+    CHECK_TYPE,         /* enum check_type, size, name, then count and type of each part */
     CHECK_COMM,         /* function, parent or 0, tag, own rank, group, remote group; from 3 */
     CHECK_ERROR,        /* signature, whether it ends the rank, text, then notes */
     CHECK_CALL,         /* a note, then steps */

@@ -157,34 +157,39 @@ CASE(leaked_type)
     }
 }
 
-static __attribute__((always_inline)) inline void send_buffered(int room, int messages)
+static void attach(int room)
 {
     static char space[4096];
-    void *detached;
 
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     MPI_Buffer_attach(space, room);
-    for (int i = 0; i < messages; i++) {
-        int failed = rank == 0 && MPI_Bsend(a, 64, MPI_INT, 1, 0, comm) != MPI_SUCCESS;
+}
 
-        MPI_Bcast(&failed, 1, MPI_INT, 0, comm);
-        b[i] = failed;
-    }
-    for (int i = 0; rank == 1 && i < messages; i++) {
-        if (!b[i])
-            RECEIVE(a, 64, MPI_INT, 0);
-    }
-    MPI_Buffer_detach(&detached, &room);
+/* No message is received before all have been sent. */
+static void receive_and_detach(int sent)
+{
+    void *detached;
+
+    MPI_Bcast(&sent, 1, MPI_INT, 0, comm);
+    for (int i = 0; rank == 1 && i < sent; i++)
+        RECEIVE(a, 64, MPI_INT, 0);
+    MPI_Buffer_detach(&detached, &sent);
 }
 
 CASE(small_buffer)
 {
-    send_buffered((int)sizeof(a) + MPI_BSEND_OVERHEAD - (wrong ? 64 : 0), 1);
+    attach((int)sizeof(a) + MPI_BSEND_OVERHEAD - (wrong ? 64 : 0));
+    receive_and_detach(rank == 0 && MPI_Bsend(a, 64, MPI_INT, 1, 0, comm) == MPI_SUCCESS);
 }
 
 CASE(crowded_buffer)
 {
-    send_buffered((wrong ? 2 : 3) * ((int)sizeof(a) + MPI_BSEND_OVERHEAD), 3);
+    int sent = 0;
+
+    attach((wrong ? 2 : 3) * ((int)sizeof(a) + MPI_BSEND_OVERHEAD));
+    for (int i = 0; rank == 0 && i < 3; i++)
+        sent += MPI_Bsend(a, 64, MPI_INT, 1, 0, comm) == MPI_SUCCESS;
+    receive_and_detach(sent);
 }
 
 CASE(unreceived_message)
@@ -246,8 +251,8 @@ CASE(other_vector_type)
 
     for (int i = 0; i < size; i++)
         counts[i] = 1, offsets[i] = i;
-    MPI_Alltoallv(a, counts, offsets, wrong && rank == 1 ? MPI_UNSIGNED : MPI_INT, b, counts, offsets,
-                  MPI_INT, comm);
+    MPI_Alltoallv(a, counts, offsets, wrong && rank == 1 ? MPI_UNSIGNED : MPI_INT, b, counts,
+                  offsets, MPI_INT, comm);
 }
 
 CASE(other_reduction)

@@ -154,14 +154,13 @@ CASE(interleaved)
         MPI_Type_vector(16, 1, 2, MPI_INT, &pieces[i]);
     interleave(pieces, (int[]){0, 1});
     for (int i = 0; i < 2; i++)
-        MPI_Type_create_subarray(2, (int[]){6, 4}, (int[]){6, 1}, (int[]){0, i}, MPI_ORDER_C, MPI_INT,
-                                 &pieces[i]);
+        MPI_Type_create_subarray(2, (int[]){6, 4}, (int[]){6, 1}, (int[]){0, i}, MPI_ORDER_C,
+                                 MPI_INT, &pieces[i]);
     interleave(pieces, (int[]){0, 0});
     for (int i = 0; i < 2; i++)
-        MPI_Type_create_darray(4, i, 2, (int[]){7, 5},
-                               (int[]){MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_CYCLIC},
-                               (int[]){MPI_DISTRIBUTE_DFLT_DARG, 1}, (int[]){2, 2}, MPI_ORDER_C,
-                               MPI_INT, &pieces[i]);
+        MPI_Type_create_darray(
+            4, i, 2, (int[]){7, 5}, (int[]){MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_CYCLIC},
+            (int[]){MPI_DISTRIBUTE_DFLT_DARG, 1}, (int[]){2, 2}, MPI_ORDER_C, MPI_INT, &pieces[i]);
     interleave(pieces, (int[]){0, 0});
     MPI_Type_vector(4, 1, size, MPI_INT, &column);
     MPI_Type_create_resized(column, 0, sizeof(int), &pieces[0]);
@@ -273,7 +272,8 @@ static MPI_Datatype kept;
 
 static int clear_up(MPI_Comm self, int key, void *value, void *data)
 {
-    MPI_Sendrecv(a, 1, kept, NEXT, 0, b, 2, MPI_INT, PREVIOUS, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(a, 1, kept, NEXT, 0, b, 2, MPI_INT, PREVIOUS, 0, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
     return MPI_Type_free(&kept);
 }
 
