@@ -121,9 +121,7 @@ struct checked {
 /* 0 if the function has none such. */
 static inline intptr_t call_argument(const struct checked *call, enum meaning meaning)
 {
-    uint8_t place = call->function->places[meaning];
-
-    return place ? call->arguments[place - 1] : 0;
+    return call->arguments[call->function->places[meaning] - 1];
 }
 
 /* Reads the parameters. */

@@ -3,7 +3,7 @@
 
 #include "agent/check/call.h"
 
-/* Comes before the library's function. The arguments may be changed for it. */
+/* Comes before the library's function. The arguments, which a 0 precedes, may be changed. */
 void checker_before(struct checked *call, struct function *function, intptr_t *arguments,
                     const void *caller);
 

@@ -27,11 +27,11 @@
                                                 .shape = SHAPE_##shape_,                           \
                                                 .polls = SHAPE_##shape_ == SHAPE_POLL};            \
         __typeof__(&check_##name_) next = next_##name_;                                            \
-        intptr_t numbers[] = {EACH(AS_NUMBER, __VA_ARGS__)};                                       \
-        const intptr_t *number = numbers;                                                          \
+        intptr_t numbers[] = {0, EACH(AS_NUMBER, __VA_ARGS__)};                                    \
+        const intptr_t *number = numbers + 1;                                                      \
         AUTO(checker_unwind) struct checked call;                                                  \
                                                                                                    \
-        checker_before(&call, &this_function, numbers, __builtin_return_address(0));               \
+        checker_before(&call, &this_function, numbers + 1, __builtin_return_address(0));           \
         EACH(AS_RELOAD, __VA_ARGS__);                                                              \
         return checker_after(&call, next(EACH(AS_ARGUMENT, __VA_ARGS__)));                         \
     }                                                                                              \

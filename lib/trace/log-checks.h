@@ -62,8 +62,7 @@
     X(NO_PROGRESS, "GLOBAL:DEADLOCK:NO_PROGRESS", \
       "Look at the ranks that do not wait; if they need so long, raise --deadlock-timeout.") \
     X(POTENTIAL, "GLOBAL:DEADLOCK:POTENTIAL", \
-      "It can hang with larger messages or another MPI. Post the receives first, or use " \
-      "MPI_Sendrecv.")
+      "It can hang with larger messages. Post the receives first, or use MPI_Sendrecv.")
 // clang-format on
 
 enum check_signature {
