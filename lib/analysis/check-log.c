@@ -167,9 +167,9 @@ static int note_envelope(struct check_log *log, const struct check_operation *op
     uint64_t envelope = envelope_of(operation, operation->tag);
     uintptr_t user = user_of(log, envelope);
 
+    user = user && user != thread ? MANY_THREADS : thread;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the map holds small numbers */
-    return map_put(&log->envelopes, envelope,
-                   (void *)(user && user != thread ? MANY_THREADS : thread));
+    return map_put(&log->envelopes, envelope, (void *)user);
 }
 
 static int read_call(struct check_log *log, struct reader *record)

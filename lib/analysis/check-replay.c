@@ -71,12 +71,30 @@ static void play_call(struct replay *replay, struct player *player, struct reade
     }
 }
 
+static bool has_data(struct reader blocks)
+{
+    while (reader_left(&blocks) > 0 && !blocks.failed) {
+        if (reader_signed(&blocks) != 0)
+            return true;
+        reader_signed(&blocks);
+    }
+    return false;
+}
+
+/* MPI returns at once from a collective with nothing to move, and not by buffering anything. */
+static bool may_block(const struct check_operation *posted)
+{
+    return posted->pattern == CHECK_NO_DATA ||
+           (posted->pattern != CHECK_NEIGHBOURS &&
+            (has_data(posted->sent) || has_data(posted->received)));
+}
+
 const struct operation *replay_next_awaited(const struct player *player, struct reader *numbers)
 {
     const struct operation *operation =
         map_get(&player->operations, (uint64_t)reader_signed(numbers));
 
-    return operation && operation->posted.pattern != CHECK_NEIGHBOURS ? operation : NULL;
+    return operation && may_block(&operation->posted) ? operation : NULL;
 }
 
 /* What is complete is dropped from a wait for all, so that each is looked at once. */

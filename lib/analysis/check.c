@@ -192,8 +192,8 @@ static void add_early_ends(const struct case_file *file, const struct log_launch
 
         if (blame_of(file, rank) == most)
             check_errors_add(errors, signalled ? CHECK_EXIT_SIGNAL : CHECK_EXIT_EARLY,
-                             &(struct check_side){log, log->last_call, true}, 1, "the process %s",
-                             ending->text);
+                             &(struct check_side){log, log->last_call, true}, 1,
+                             "the process %s, in or after the call shown", ending->text);
     }
 }
 

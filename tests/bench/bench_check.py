@@ -49,8 +49,9 @@ def compare(name, command, folder, rounds):
             runs[checked].append(seconds(command, folder, checked))
     assert_checked(folder)
     alone, checked = (statistics.median(job for job, _ in runs[key]) for key in (False, True))
-    print(f"{name}: medians of {rounds} runs are {alone:.2f} s alone and {checked:.2f} s checked, without an "
-          f"error; with its results, `run` takes {statistics.median(whole for _, whole in runs[True]):.2f} s.")
+    whole = statistics.median(whole for _, whole in runs[True])
+    print(f"{name}: medians of {rounds} runs are {alone:.2f} s alone and {checked:.2f} s checked, "
+          f"without an error; with its results, `run` takes {whole:.2f} s.")
     return measure.verdict(f"{name}, times slower", checked / alone, TARGET)
 
 
@@ -60,4 +61,5 @@ def run(options, folder):
     lines = HPCC_INPUT.read_text().splitlines()
     lines[5], lines[10] = f"{HPCC_ORDER} Ns", "1 Ps"
     (folder / "hpccinf.txt").write_text("\n".join(lines) + "\n")
-    return all([compare("LAMMPS", melt, folder, options.rounds), compare("hpcc", hpcc, folder, options.rounds)])
+    return all([compare("LAMMPS", melt, folder, options.rounds),
+                compare("hpcc", hpcc, folder, options.rounds)])

@@ -72,9 +72,9 @@ SLOW = {"invalid_query", "invalid_window_call", "started_twice", "deadlock_of_so
 @pytest.fixture
 def checked(tmp_path):
     """f(COMMAND...) gives the finished run, with its findings of kind mpi_error as `errors`."""
-    def start(*command, flags=(), **options):
+    def start(*command, flags=(), **variables):
         done = rankmon("run", "--check", "--force", "-o", "out", *flags, "--", *command, check=False,
-                       cwd=tmp_path, **options)
+                       cwd=tmp_path, env=dict(os.environ, OMPI_MCA_mpi_yield_when_idle="1", **variables))
         done.folder = tmp_path / "out"
         done.report = rankmon_json("report", done.folder)
         done.errors = [one for one in done.report["findings"] if one["kind"] == "mpi_error"]
@@ -168,7 +168,7 @@ def test_legal_but_unusual_mpi_raises_nothing(checked, build, mpi):
 @each_mpi
 def test_threads_and_calls_of_mpi_4_raise_nothing(checked, build, mpi):
     done = checked(*mpirun(2, mpi), build("check-unusual", mpi), "right", "threads", "large_counts",
-                   env=dict(os.environ, THREADS="1"))
+                   THREADS="1")
     assert_clean(done)
     assert ("calls that MPI 4 added" in done.stderr) == (mpi == "mpich")
 
@@ -186,7 +186,9 @@ def test_fortran(checked, tmp_path, flags, mpi):
         ("LOCAL:MEMORY:ILLEGAL_MODIFICATION", [0])]
     for call in (call for error in done.errors for call in calls(error)):
         name = call["call"].split("(")[0]
-        assert name in source_line(call) or name == "MPI_Allreduce" and "MPI_COMM_WORLD" in source_line(call)
+        assert call["file"].endswith("check-fortran.F90")
+        # gfortran's line table gives these two a line nearby.
+        assert name in source_line(call) or name in ("MPI_Allreduce", "MPI_Wait")
 
 
 def test_one_error_on_many_ranks_is_one_finding_and_checks_can_be_skipped(mistakes):

@@ -255,6 +255,16 @@ CASE(collectives_in_flight)
     MPI_Waitall(3, requests, MPI_STATUSES_IGNORE);
 }
 
+/* As hpcc passes a token. */
+CASE(empty_collective)
+{
+    if (rank == 0)
+        SEND(a, 0, MPI_BYTE, 1);
+    MPI_Bcast(a, 0, MPI_BYTE, 1, comm);
+    if (rank == 1)
+        RECEIVE(a, 0, MPI_BYTE, 0);
+}
+
 CASE(handlers)
 {
     MPI_Errhandler handler;
