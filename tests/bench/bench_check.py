@@ -38,7 +38,7 @@ def assert_checked(folder):
     """A run that missed the job would look cheap, and clean."""
     report = subprocess.run([measure.installed("rankmon"), "report", "--json", folder / "out"],
                             capture_output=True, text=True, env=ENVIRONMENT).stdout
-    if "distorted" not in report or len(json.loads(report)["ranks"]) != 2:
+    if "distorts" not in report or len(json.loads(report)["ranks"]) != 2:
         raise measure.Failure("the report is not that of two checked ranks")
 
 

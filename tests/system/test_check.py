@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from agent_traces import MPIS
-from support import PROGRAMS, assert_refused, mpirun, need, rankmon, rankmon_json, run
+from support import PROGRAMS, assert_refused, mpirun, need, needs_root, rankmon, rankmon_json, run
+from test_run_nodes import pair  # noqa: F401 (a fixture)
 
 each_mpi = pytest.mark.parametrize("mpi", MPIS)
 FAILED = "LOCAL:MPI:CALL_FAILED"
@@ -134,7 +135,7 @@ def test_each_mistake_is_reported_once_where_it_was_made(mistakes, mpi):
     text = rankmon("report", done.folder).stdout
     assert "element 1 is sent as MPI_FLOAT and received as MPI_UNSIGNED" in " ".join(text.split())
     assert "count=4, type=MPI_FLOAT, source=MPI_ANY_SOURCE, tag=0" in " ".join(text.split())
-    assert re.search(r"check-mistakes\.c:\d+", text) and "distorted" in text
+    assert re.search(r"check-mistakes\.c:\d+", text) and "distorts" in text
     assert POTENTIAL in (done.folder / "report.html").read_text()
 
 
@@ -199,12 +200,23 @@ def test_one_error_on_many_ranks_is_one_finding_and_checks_can_be_skipped(mistak
         (REDUCTION, [0, 1]), (TYPES, [0, 1, 2, 3]), ("LOCAL:DATATYPE:NOT_FREED", [0, 1, 2, 3])]
 
 
+@needs_root
+@pytest.mark.slow
+def test_a_deadlock_across_nodes_ends_the_job(pair, build):  # noqa: F811
+    done = pair.run("--check", "--", *pair.mpirun("openmpi"), build("check-mistakes"), "wrong",
+                    "receives_first", check=False)
+    errors = [one for one in rankmon_json("report", "out")["findings"] if one["kind"] == "mpi_error"]
+    assert (done.returncode, verdicts(errors)) == (3, [(HARD, [0, 1])]), done.stderr
+    assert errors[0]["nodes"] == ["n1", "n2"]
+    assert markers(Path("out")) == [HARD, HARD]
+
+
 def test_without_the_flag_the_checker_is_not_loaded(build, tmp_path):
     done = rankmon("run", "-o", tmp_path / "out", "--", *mpirun(2), "env", "LD_DEBUG=files",
                    f"LD_DEBUG_OUTPUT={tmp_path}/loaded", build("check-mistakes"), "wrong", "other_type")
     loaded = "".join(path.read_text() for path in tmp_path.glob("loaded.*"))
     assert "librankmon-openmpi" in loaded and "librankmon-check" not in loaded
-    assert "distorted" not in done.stderr + json.dumps(rankmon_json("report", tmp_path / "out"))
+    assert "distorts" not in done.stderr + json.dumps(rankmon_json("report", tmp_path / "out"))
 
 
 def test_a_command_without_mpi_is_said_to_be_unchecked(tmp_path):
