@@ -35,7 +35,7 @@ int ingest_hello(const struct ingest *ingest, struct sender *sender, const struc
     db_run(ingest->db,
            "INSERT INTO nodes (id, name, boot_id, version, cpus, connected)"
            " VALUES ((SELECT id FROM nodes WHERE name = ?1), ?1, ?2, ?3, ?4, 1)"
-           " ON CONFLICT DO UPDATE SET boot_id = ?2, version = ?3, cpus = ?4, connected = 1",
+           " ON CONFLICT (id) DO UPDATE SET boot_id = ?2, version = ?3, cpus = ?4, connected = 1",
            DB_TEXT(hello->node), DB_TEXT(hello->boot_id), DB_TEXT(hello->version),
            DB_INT(hello->cpus));
     sender->node =

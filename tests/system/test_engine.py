@@ -49,6 +49,8 @@ def test_each_collector_answers_for_the_whole_cluster_as_the_embedded_store_does
     wait_for(lambda: not any(node["up"] for node in collector.get("nodes")["nodes"]), "the nodes to go")
     first.catch_up(second)
     late = join("c").catch_up(second.catch_up())
+    for each in collector, first, second, late:
+        wait_for(lambda: each.get("jobs/7")["findings"], "the job to be judged")
 
     assert first.get("jobs/7")["key"] == second.get("jobs/7")["key"] == late.get("jobs/7")["key"]
     assert second.series("disk_read", node="n1", **ALL)[0]["integral"] == 20 * 10**12 + 400
