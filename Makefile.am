@@ -13,7 +13,6 @@ pkglib_LTLIBRARIES =
 # Our own libraries are built only for a program that needs them, so a part that is left out
 # takes its dependencies with it.
 EXTRA_LTLIBRARIES =
-noinst_LTLIBRARIES =
 CLEANFILES = $(EXTRA_LTLIBRARIES)
 
 # CMocka programs that need only the daemon's libraries, the collector's, or those of everything.
@@ -35,25 +34,18 @@ include lib/timeline/module.am
 if WITH_AGENT
 include agent/module.am
 endif
-include sampler/module.am
 include daemon/module.am
 include daemon/jobs/module.am
 include daemon/sources/tasks.am
 include daemon/sources/perf/module.am
 include daemon/sources/node.am
+include web/module.am
 include collector/module.am
 include cli/module.am
+include sampler/module.am
 include units/module.am
 include packaging/module.am
 include tests/module.am
 include tests/lint.am
 include tests/bench/module.am
-include parts/report.am
-include parts/waits.am
-include parts/faults.am
-include parts/web.am
-include parts/jobview.am
-include parts/site.am
-include parts/engine.am
-include parts/check.am
-include parts/lead.am
+include tests/fuzz/module.am

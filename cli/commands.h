@@ -20,6 +20,7 @@ int command_tasks(int argc, char **argv);
 int command_token(int argc, char **argv);
 int command_tracks(int argc, char **argv);
 int command_view(int argc, char **argv);
-#define PART_COMMAND_PROTOTYPES
-#include "parts/all.commands.h"
-#undef PART_COMMAND_PROTOTYPES
+int command_report(int argc, char **argv);
+int command_stacks(int argc, char **argv);
+int command_slow_nodes(int argc, char **argv);
+int command_top(int argc, char **argv);

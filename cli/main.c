@@ -28,9 +28,10 @@ static const struct command {
     {"key", command_key, "make, rotate and revoke the keys of nodes"},
     {"remove-node", command_remove_node, "remove a node and its samples from the store"},
     {"delete-job", command_delete_job, "delete a job from the store"},
-#define PART_COMMANDS
-#include "parts/all.commands.h"
-#undef PART_COMMANDS
+    {"report", command_report, "where a job's time went, and why"},
+    {"stacks", command_stacks, "show where each thread of a running job is"},
+    {"slow-nodes", command_slow_nodes, "list the nodes on which jobs are slowed again and again"},
+    {"top", command_top, "watch nodes, jobs, ranks and threads live"},
 };
 
 static void print_help(FILE *to)

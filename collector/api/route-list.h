@@ -23,4 +23,6 @@ API_ROUTE(import_route)
 API_ROUTE(remove_trace_route)
 API_ROUTE(timeline_route)
 API_ROUTE(profile_route)
-#include "parts/all.routes.h"
+API_ROUTE(report_route)
+API_ROUTE(slow_nodes_route)
+API_ROUTE(metrics_route)

@@ -91,9 +91,37 @@ static int trace_quota_check(const char *text, struct error *err)
     return text_to_size(text, &size, err);
 }
 
-#define PART_CONFIG_CHECKS
-#include "parts/all.config.h"
-#undef PART_CONFIG_CHECKS
+#include "base/thresholds.h"
+
+static int collector_order_check(const char *text, struct error *err)
+{
+    if (text_equal(text, "listed") || text_equal(text, "spread"))
+        return 0;
+    return error_set(err, EINVAL, "'%.100s' is no order; write listed or spread", text);
+}
+
+/* It is shown in /health, so it may hold no password. */
+static int service_url_check(const char *text, struct error *err)
+{
+    const char *rest = text_after(text, "http://") ?: text_after(text, "https://");
+
+    if (rest && strcspn(rest, "@") < strcspn(rest, "/"))
+        return error_set(err, EINVAL, "the URL holds a user; name a file of credentials instead");
+    if (!rest || strcspn(rest, "/") == 0 || strpbrk(rest, " \t"))
+        return error_set(err, EINVAL, "'%.100s' is no URL; write http://HOST:PORT/PATH", text);
+    return 0;
+}
+
+static int engine_pause_check(const char *text, struct error *err)
+{
+    int64_t pause;
+    int r = duration_parse(text, &pause, err);
+
+    if (r == 0 && pause > RELAY_PERIOD_MOST)
+        return error_set(err, ERANGE, "'%s' is too long; give at most %ds", text,
+                         (int)(RELAY_PERIOD_MOST / SEC));
+    return r;
+}
 
 static const struct key {
     const char *section;
@@ -140,9 +168,18 @@ static const struct key {
     [CONFIG_DAEMON_AGENT_SOCKET] = {"daemon", "agent_socket", NULL},
     [CONFIG_DAEMON_RUN_INTERVAL_MIN] = {"daemon", "run_interval_min", interval_check},
     [CONFIG_COLLECTOR_TRACE_QUOTA] = {"collector", "trace_quota", trace_quota_check},
-#define PART_CONFIG_KEYS
-#include "parts/all.config.h"
-#undef PART_CONFIG_KEYS
+#define THRESHOLD(id, key, kind, fallback)                                                         \
+    [CONFIG_FINDINGS_##id] = {"findings", key, threshold_##kind##_check},
+#include "base/threshold-list.h"
+#undef THRESHOLD
+    [CONFIG_DAEMON_COLLECTOR_ORDER] = {"daemon", "collector_order", collector_order_check},
+    [CONFIG_COLLECTOR_ENGINE] = {"collector", "engine", service_url_check},
+    [CONFIG_COLLECTOR_ENGINE_READ] = {"collector", "engine_read", service_url_check},
+    [CONFIG_COLLECTOR_ENGINE_CREDENTIALS] = {"collector", "engine_credentials", NULL},
+    [CONFIG_COLLECTOR_ENGINE_DELAY] = {"collector", "engine_delay", engine_pause_check},
+    [CONFIG_COLLECTOR_REMOTE_WRITE] = {"collector", "remote_write", service_url_check},
+    [CONFIG_COLLECTOR_REMOTE_WRITE_CREDENTIALS] = {"collector", "remote_write_credentials", NULL},
+    [CONFIG_COLLECTOR_WRITE_PERIOD] = {"collector", "write_period", engine_pause_check},
 };
 
 struct parse {

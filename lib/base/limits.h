@@ -455,7 +455,7 @@
 
 /* Imported traces. The first five are part of the format. */
 #define TILE_CELLS 256
-#define TILE_BLOCKS 4
+#define TILE_BLOCKS 2
 #define TIMELINE_BLOCK_ITEMS 256
 #define TIMELINE_BLOCK_SIZE_MAX (12 * KIB)
 #define TIMELINE_TEXT_MAX 1024 /* a longer name is cut */
@@ -481,4 +481,173 @@
 #define TRACES_SWEEP_REST 4            /* times as long as the last sweep took */
 #define RUN_IMPORT_SIZE_MAX (32 * MIB) /* of OTF2; a larger trace is left to `view` */
 
-#include "parts/all.limits.h"
+/* Reports */
+#define REPORT_STEPS_MAX 240       /* into which a launch's time is divided, */
+#define REPORT_STEPS_LEAST 16      /* and fewer, down to this, */
+#define REPORT_CELLS_MAX 2400000   /* so that ranks times steps stay below this */
+#define REPORT_RIVALS_MAX 4        /* tasks that are remembered for taking one rank's CPU */
+#define REPORT_CULPRITS_MAX 3      /* findings of interference in one launch */
+#define REPORT_NAMES_SHOWN 4       /* nodes, or runs of ranks, in a sentence */
+#define REPORT_RANKS_SHOWN 4       /* rows of the table on a screen */
+#define REPORT_FINDINGS_NAMED 3    /* of those for which a screen has no room */
+#define REPORT_FACTS_SHOWN 8       /* calls, or waits, of one finding */
+#define REPORT_HEIGHT 24           /* the lines of a screen */
+#define REPORT_WIDTH 100           /* of a line of text */
+#define REPORT_TEXT_SIZE 160       /* of a list of ranks or nodes, or a quantity */
+#define REPORT_TICKS_MAX 200000000 /* of all ranks together; about what HTTP_LARGE_TIME allows */
+#define REPORT_CPU_QUANTUM 0.01    /* seconds: the steps in which the kernel counts CPU time */
+#define REPORT_RETRANSMIT_COST 0.4 /* seconds at most: TCP's least timeout, and a second try */
+#define REPORT_FAULT_COST 200e-6   /* seconds of a CPU at most, to reclaim a page and read one in */
+#define REPORT_LOADING_TIME 0.5    /* seconds that any launch may be blocked for its own files, */
+#define REPORT_LOADING_SIZE MIB    /* if its ranks read and write less than this each */
+#define REPORT_RETRANSMITS_LEAST 3
+#define REPORT_GROWTH_PARTS 4      /* of a rank's time, in each of which steady growth must show */
+#define REPORT_MEMORY_MARGIN 1.25  /* over what was needed, in the memory to ask for */
+#define REPORT_OOM_SLACK (2 * SEC) /* between an OOM kill's sample and its victim's end */
+
+/* What the daemon reads for reports */
+#define CGROUP_MOUNTS "sys/fs/cgroup"
+#define CGROUP_UNLIMITED (UINT64_C(1) << 62) /* version 1 says so with a number near the largest   \
+                                              */
+#define LINK_ANSWER_SIZE (32 * KIB)          /* the most that the kernel puts into one message */
+
+/* Waits, hangs and stacks */
+#define ANNEX_SIZE_MAX (64 * MIB)
+#define ANNEX_BINS 128 /* into which a trace's length is cut for the waits that a rank caused */
+#define ANNEX_SERIES_MAX 1024 /* ranks that have them */
+#define ANNEX_CALL_SIZE 40
+#define ANNEX_FINDINGS_MAX 1000
+#define ANNEX_FINDINGS_SIZE (2 * MIB)
+#define WAIT_SHORTEST (2 * USEC)    /* a shorter wait is within the error of the clocks */
+#define WAIT_CLOCK_SLACK MSEC       /* by which a message may seem to arrive before it was sent */
+#define WAIT_PEERS_KEPT 4096        /* of a thread, with the time at which it last met each */
+#define WAIT_REQUESTS_MAX (1 << 16) /* of a thread, that are followed at a time */
+#define WAIT_DELAYS_KEPT 16         /* of a thread, which it may pass on */
+#define WAIT_CALLS_KEPT 6           /* in which others waited for a rank */
+#define WAIT_POLL_SHARE 4           /* a loop waits if one part in so many of it is polls */
+#define WAIT_TRACE_COVERS 0.8       /* of a rank's life, for a trace to give its time in MPI */
+#define HANG_IDLE_CPU 0.01          /* of one CPU, which a rank that does nothing may still use */
+#define HANG_CPU_TICK 0.011         /* seconds, by which the kernel's count of that may jump */
+#define HANG_END_SLACK (2 * SEC)    /* that a launcher takes to end all ranks */
+#define HANG_LINES 6                /* that tell who waits for whom */
+#define HANG_RUNS_TOLD 4            /* of consecutive ranks, in one list */
+#define HANG_CYCLE_TOLD 4
+#define HANG_DETAILS_MAX 1000       /* ranks */
+#define CRASH_TOGETHER (100 * MSEC) /* within which one signal in several ranks is one event */
+#define HANG_LOOKS 4                /* that `run` takes within the timeout, */
+#define HANG_LOOK_MIN (100 * MSEC)  /* but within these bounds */
+#define HANG_LOOK_MAX (2 * SEC)
+#define HANG_TAIL_PIECE (256 * KIB)
+#define HANG_TAIL_RANKS_MAX (1 << 14) /* that one node has had; then the ended ones are forgotten  \
+                                       */
+#define THREAD_FRAMES_MAX 256
+#define THREAD_STACK_USUAL (256 * KIB) /* that is copied at first */
+#define THREAD_STACK_MAX (16 * MIB)
+#define THREAD_STOP_WAIT (2 * SEC)
+#define THREAD_STOP_POLL (100 * USEC)
+#define THREAD_DESCENT_MAX 16 /* generations below a rank's first process */
+#define THREADS_TIMEOUT_DEFAULT "1m"
+#define THREADS_NODES_AT_ONCE 32
+#define THREADS_POLL (10 * MSEC)
+#define THREADS_NODES_TOLD 4
+#define THREADS_REASONS_TOLD 10
+
+/* The findings that are kept of ended jobs */
+#define VERDICTS_PERIOD SEC       /* between looks at the queue; a job waits one or two */
+#define VERDICTS_RETRY (10 * SEC) /* after a failure */
+#define VERDICTS_BATCH 64         /* jobs in one commit */
+#define VERDICTS_BATCH_TIME (250 * MSEC)
+#define VERDICTS_NICE 15
+#define VERDICTS_SAMPLES_KEPT 0.99 /* with less of a job's samples left, its findings stay */
+#define SLOW_NODES_WINDOW (7 * 24 * 60 * MINUTE)
+#define SLOW_NODES_JOBS_DEFAULT 2
+#define SLOW_NODES_CULPRITS 3
+
+/* rankmon top */
+#define TOP_INTERVAL_DEFAULT (2 * SEC)
+#define TOP_INTERVAL_LEAST (100 * MSEC)
+#define TOP_REST 4                  /* times as long as an update took, before the next */
+#define TOP_LAG_MAX (10 * SEC)      /* behind the newest node, at which one still shows values */
+#define TOP_POINTS 8                /* asked for of each series */
+#define TOP_ESCAPE_WAIT (50 * MSEC) /* for the rest of a key's sequence */
+#define TOP_DEPTH_MAX 8             /* of lists opened from one another */
+#define TOP_NAME_SIZE 256
+
+/* The job view and report.html */
+#define PROFILE_PATHS_SERVED 5000 /* the heaviest call paths, for a flame graph */
+/* With its frame and its messages, these two keep report.html under 16 MiB. */
+#define HTML_DATA_SIZE (9 * MIB) /* all lists of the job, the report, the profile and the tracks   \
+                                  */
+#define HTML_RUNS_SIZE (3 * MIB) /* the timeline's cells; it holds HTML_CELLS_WHOLE of any kind */
+#define HTML_LIST_SIZE MIB       /* any one list */
+#define HTML_MESSAGES 15000      /* a trace with more shows no arrows */
+#define HTML_THREADS 512
+#define HTML_RANKS_NAMED 64 /* of those, the places for ranks that findings name */
+#define HTML_WIDTH 2048
+#define HTML_CELLS_WHOLE 340000 /* threads times cells, in the coarsest level */
+#define HTML_CELLS_FINEST 4500000
+#define HTML_LEVEL_FACTOR 8
+#define HTML_POINTS 28000 /* of one track */
+#define HTML_LINES 8      /* past that many ranks or nodes, the view draws their mean and maximum */
+
+/* Several collectors, the engine, and remote write. */
+#define COLLECTOR_LIST_SIZE 4096
+#define SPOOL_KEPT_MAX (8 * MIB)       /* of chunks that a collector has yet to pass on */
+#define RELAY_PERIOD_DEFAULT (5 * SEC) /* between two writes of a node's samples */
+#define RELAY_PERIOD_MOST MINUTE
+#define RELAY_REQUEST_SIZE (2 * MIB) /* before compression */
+#define RELAY_BATCH 512              /* parcels that share a commit */
+#define RELAY_RETRY_LEAST (100 * MSEC)
+#define RELAY_RETRY_MOST (10 * SEC)
+#define RELAY_RETRY_AFTER_MOST (5 * MINUTE) /* that a receiver can ask for */
+#define RELAY_REFUSAL_SHOWN (10 * MINUTE)   /* how long a dropped request counts as a failure */
+#define ENDPOINT_CONNECT_TIMEOUT (5 * SEC)
+#define ENDPOINT_TIMEOUT (30 * SEC)
+#define ENDPOINT_ANSWER_MAX (512 * MIB)
+#define ENDPOINT_CREDENTIALS_SIZE 8192
+#define ENDPOINT_QUOTE_SIZE 120        /* of a refusal's text */
+#define ENGINE_DELAY_DEFAULT (3 * SEC) /* until it shows all of a write */
+#define ENGINE_DOUBT (30 * SEC)        /* until it has a write on its disk */
+#define ENGINE_REPEATS_MAX 3           /* of a parcel that it may have lost */
+#define ENGINE_READ_CHUNKS 8           /* of one node, in one request */
+#define ENGINE_READERS_IDLE 16         /* connections that are kept */
+#define OUTBOX_AGE (10 * MINUTE)       /* how long it keeps what the engine has */
+#define JOURNAL_BATCH_SIZE (256 * KIB) /* ends a batch */
+#define JOURNAL_MESSAGE_MAX (256 * MIB)
+#define JOURNAL_POLL SEC
+#define JOURNAL_OVERLAP (5 * MINUTE) /* by which a collector's clock may be behind */
+#define JOURNAL_STRIDE DAY           /* that is listed at once */
+
+/* Checking MPI calls */
+#define CHECK_BUFFER_SIZE (512 * KIB) /* a rank's records wait here until they are written */
+#define CHECK_LOG_SIZE_MAX GIB        /* of a rank; after it only local checks go on */
+#define CHECK_ARGUMENTS_MAX 13        /* of an MPI call */
+#define CHECK_SPANS_MAX (1 << 20)     /* a buffer in more pieces has its memory left unchecked */
+#define CHECK_TYPE_DEPTH_MAX 64       /* of datatypes made from datatypes */
+#define CHECK_FRAMES_MAX 32           /* that are searched for the program's own call */
+#define CHECK_PAGES_KNOWN 64          /* that were readable a moment ago */
+#define CHECK_TEXT_SIZE 512
+#define CHECK_TICK (200 * MSEC) /* between looks at a rank's progress */
+#define CHECK_STILL_TICKS 5     /* without progress, before a deadlock is looked for */
+#define CHECK_PULSE_TICKS 5     /* between the pulses of a rank that makes progress */
+#define CHECK_POLLING_TICKS 10  /* after its last poll, a rank no longer waits */
+#define CHECK_TIMEOUT_DEFAULT "5m"
+#define CHECK_PULSE_GRACE (5 * SEC)   /* added to the timeout while some rank's pulse is stale */
+#define CHECK_KILL_GRACE (10 * SEC)   /* from SIGTERM to SIGKILL, for a job that is stuck */
+#define CHECK_WATCH_SHARE 10          /* watching takes at most one part in so many of a CPU */
+#define CHECK_ERRORS_MAX 200          /* different ones in a launch */
+#define CHECK_SIDES_MAX 12            /* calls that one error shows */
+#define CHECK_TOLD_MAX 4              /* ranks of a cycle, or parts of a type, that a text names */
+#define CHECK_SHORT_BUFFER (32 * KIB) /* a longer one is tried before each reading */
+#define CHECK_THREADS_MAX (1 << 20)   /* that make calls in the life of a rank */
+
+/* /metrics */
+#define METRICS_STEP_DEFAULT (30 * SEC)
+#define METRICS_STEP_MAX (10 * MINUTE)
+#define METRICS_DELAY (2 * SEC) /* past an interval, for samples to be sent and committed */
+#define METRICS_JOBS_MAX 5000   /* that get series; those on the most nodes come first */
+#define METRICS_NODES_AT_ONCE 32
+#define METRICS_LABEL_SIZE 1024
+
+#define LAUNCH_START_NEAR (60 * MSEC) /* after its first rank's start, a trace begins with it */
+#define TRACE_UNWIND_MAX 4096         /* calls that one leave out of turn can end */

@@ -1,6 +1,0 @@
-/* Rows of the table of subcommands. */
-#if defined PART_COMMAND_PROTOTYPES /* int command_x(int argc, char **argv); */
-
-#elif defined PART_COMMANDS /* {"x", command_x, "summary"}, */
-
-#endif

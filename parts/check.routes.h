@@ -1,1 +1,0 @@
-/* Routes, as in collector/api/route-list.h. */

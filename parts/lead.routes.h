@@ -1,2 +1,0 @@
-/* Routes, as in collector/api/route-list.h. */
-API_ROUTE(metrics_route)

@@ -1,1 +1,0 @@
-/* Limits, as in lib/base/limits.h, under a heading. */
