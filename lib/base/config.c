@@ -199,7 +199,8 @@ static char *strip(char *line)
     char quote = '\0';
     char *at;
 
-    line += strspn(line, " \t");
+    while (isspace((unsigned char)*line))
+        line++;
     for (at = line; *at; at++) {
         bool starts_word = at == line || strchr(" \t", at[-1]);
 
