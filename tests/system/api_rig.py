@@ -45,7 +45,7 @@ ROUTES = {
     "GET /api/v1/jobs/{job}/timeline": Visit("jobs/7/timeline?track=task_cpu_usr", SECRET),
     "GET /api/v1/jobs/{job}/profile": Visit("jobs/7/profile", SECRET),
     "GET /api/v1/jobs/{job}/report": Visit("jobs/7/report", SECRET),
-    "GET /api/v1/slow-nodes": Visit(f"slow-nodes?{WINDOW}", PUBLIC),
+    "GET /api/v1/slow-nodes": Visit(f"slow-nodes?min_jobs=1&{WINDOW}", PUBLIC),
     "GET /api/v1/query": Visit(f"query?track=load1,task_cpu_usr&{WINDOW}", FILTERED),
     "GET /api/v1/stream": Visit(f"stream?track=load1,task_cpu_usr&{WINDOW}", FILTERED),
     "GET /metrics": Visit(f"../../metrics?step=1s&to={EPOCH + 1}", FILTERED),

@@ -8,7 +8,9 @@ import re
 import pytest
 
 from api_rig import OWNER, ROUTES, WINDOW, add_secret_job, add_secret_trace, events, make_token, send
+from simulated import Node
 from support import fetch
+from test_kept_findings import await_judged, story
 
 jsonschema = pytest.importorskip("jsonschema")
 
@@ -56,6 +58,8 @@ def check_route(collector, description, route, target, body=None):
 
 def test_every_route_answers_as_described(collector):
     add_secret_job(collector)
+    Node(collector, "n2").send(story("hurt", 0, taken=0.5)())
+    await_judged(collector)
     description = collector.get("openapi.json")
     token = make_token(collector, user=OWNER)["id"]
     trace = add_secret_trace(collector)
