@@ -117,6 +117,7 @@ static int find_thread(struct gather *gather, const struct block_cursor *cursor)
         describe_other(gather, task, place, thread);
         return 0;
     }
+    text_copy(thread->who.name, sizeof(thread->who.name), task->name);
     if (task->role != ROLE_MPI_HELPER)
         thread->rank = gather_rank(gather, place, rank, &thread->launch);
     thread->affinity = task->affinity;
@@ -239,6 +240,15 @@ static int load(struct gather *gather)
     return r < 0 ? r : gather_each(gather, SCOPE_CPU, load_cpu);
 }
 
+/* The seconds of the tick that are the job's, and in which it had no rank on any node. */
+static double lull_in(const struct gather *gather, size_t row)
+{
+    int64_t from = MAX(gather_from(gather, row), gather->input->start);
+    int64_t to = MIN(gather->block->realtime[row], gather->input->end);
+
+    return from < to ? seconds_between(from + spans_cover(gather->with_ranks, from, to), to) : 0;
+}
+
 int gather_threads(struct gather *gather)
 {
     int r = read_tasks(gather);
@@ -247,7 +257,7 @@ int gather_threads(struct gather *gather)
     if (r == 0)
         r = gather_each(gather, SCOPE_THREAD, find_thread);
     array_sort(&gather->found, by_rank);
-    if (r < 0 || gather->found.count == 0 || !gather->found.items[0].thread.rank)
+    if (r < 0 || gather->found.count == 0 || !gather->found.items[0].thread.own)
         return r;
     r = load(gather);
     for (size_t row = gather->first_row; r == 0 && row < gather->end_row; row++) {
@@ -257,6 +267,8 @@ int gather_threads(struct gather *gather)
             .from = gather_from(gather, row),
             .to = gather->block->realtime[row],
             .throttled = (double)gather->throttled[row] * USEC / SEC,
+            .lull = lull_in(gather, row),
+            .node = gather->node,
             .count = gather->found.count,
             .threads = gather->threads.items,
             .uses = gather->uses.items + nth * gather->found.count,

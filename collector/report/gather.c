@@ -90,7 +90,10 @@ int gather_node(struct gather *gather, size_t place, const struct gathered_node 
     gather->node = &gather->input->nodes.items[place];
     gather->allowed = (struct cpuset){0};
     gather->history.work = 0;
-    r = history_blocks(&gather->history, stored->id, gather->window, gather_block, gather);
+    for (size_t i = 0; r == 0 && i < gather->to_read->of.count; i++) {
+        gather->window = gather->to_read->of.items[i];
+        r = history_blocks(&gather->history, stored->id, gather->window, gather_block, gather);
+    }
     CPUSET_EACH (cpu, &gather->allowed)
         allowed++;
     /* Pages that ranks share are resident in each. */

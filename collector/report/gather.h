@@ -5,6 +5,7 @@
 #include "base/cpuset.h"
 #include "collector/query/history.h"
 #include "collector/query/places.h"
+#include "collector/report/spans.h"
 #include "collector/users.h"
 
 /* A node of the job. */
@@ -13,13 +14,14 @@ struct gathered_node {
     ARRAY(struct input_launch *) launches; /* that have ranks on it */
 };
 
-/* All zeros but the first five is ready. It keeps its memory from one node to the next. */
+/* All zeros but the first six is ready. It keeps its memory from one node to the next. */
 struct gather {
     struct report_input *input;
     int64_t job;
     const struct viewer *viewer;
     struct places places;
-    struct window window;
+    const struct spans *to_read;
+    const struct spans *with_ranks; /* the time in which the job had any */
 
     struct walker walker;
     struct history history;
@@ -29,6 +31,7 @@ struct gather {
     const struct gathered_node *stored;
     struct input_node *node;
     struct cpuset allowed;
+    struct window window; /* one of `to_read` */
 
     /* The block at hand. Each array has a value for each of its rows. */
     struct block *block;

@@ -2,6 +2,7 @@
 #include "collector/report/report.h"
 
 #include "collector/report/gather.h"
+#include "collector/report/reading.h"
 #include "collector/traces/annexes.h"
 
 struct making {
@@ -9,6 +10,8 @@ struct making {
     int64_t job;
     struct report_input input;
     ARRAY(struct gathered_node) nodes; /* in order of id, as the input's are */
+    struct reading reading;
+    struct spans with_ranks;
 };
 
 static void making_free(struct making *making)
@@ -17,6 +20,8 @@ static void making_free(struct making *making)
     for (size_t i = 0; i < making->nodes.count; i++)
         free(making->nodes.items[i].launches.items);
     free(making->nodes.items);
+    spans_free(&making->reading.spans);
+    spans_free(&making->with_ranks);
 }
 
 /* While the job runs, it ends with the latest sample that any of its nodes has sent. */
@@ -126,27 +131,37 @@ static int read_launches(struct making *making)
     return r;
 }
 
-/* Cuts each launch into steps, and tells each node of its launches. It refuses a vast job. */
+static int find_time_with_ranks(struct making *making)
+{
+    int r = 0;
+
+    for (size_t i = 0; r == 0 && i < making->input.launches.count; i++) {
+        const struct input_launch *launch = &making->input.launches.items[i];
+        int64_t first = launch->end, last = launch->start;
+
+        for (size_t k = 0; k < launch->ranks.count; k++) {
+            first = MIN(first, launch->ranks.items[k].start);
+            last = MAX(last, launch->ranks.items[k].end);
+        }
+        r = spans_add(&making->with_ranks, first, last);
+    }
+    spans_settle(&making->with_ranks);
+    return r;
+}
+
+/* Cuts each launch into steps, and tells each node of its launches. */
 static int lay_out(struct making *making)
 {
     struct report_input *input = &making->input;
     size_t ranks = 1, steps;
-    double ticks = 0;
 
-    for (size_t i = 0; i < input->launches.count; i++) {
-        const struct input_launch *launch = &input->launches.items[i];
-
-        ranks += launch->ranks.count;
-        ticks += (double)launch->ranks.count * (double)(launch->end - launch->start) /
-                 (double)input->interval;
-    }
-    if (ticks > REPORT_TICKS_MAX)
-        return -ETIME;
+    for (size_t i = 0; i < input->launches.count; i++)
+        ranks += input->launches.items[i].ranks.count;
     steps = MIN(MAX(REPORT_CELLS_MAX / ranks, REPORT_STEPS_LEAST), REPORT_STEPS_MAX);
     for (size_t i = 0; i < input->launches.count; i++) {
         struct input_launch *launch = &input->launches.items[i];
 
-        launch_cut(launch, input->interval, steps);
+        launch_cut(launch, making->reading.period, steps);
         for (size_t k = 0; k < launch->hosts.count; k++) {
             struct input_launch **entry =
                 array_add(&making->nodes.items[launch->hosts.items[k].node].launches);
@@ -171,12 +186,13 @@ static int read_samples(struct making *making, const struct viewer *viewer)
     gather->job = making->job;
     gather->viewer = viewer;
     gather->places.db = making->db;
-    /* What is read once a second tells of the job's last moments that much later. */
-    gather->window = (struct window){input->start, input->end + input->interval + SURVEY_PERIOD};
+    gather->to_read = &making->reading.spans;
+    gather->with_ranks = &making->with_ranks;
     for (size_t i = 0; r == 0 && i < making->nodes.count; i++) {
         r = gather_node(gather, i, &making->nodes.items[i]);
         input->nodes_given = fmax(input->nodes_given, input->nodes.items[i].nodes_given);
     }
+    reading_extrapolate(&making->reading, input);
     return r;
 }
 
@@ -204,6 +220,10 @@ int report_make(struct db *db, int64_t job, const struct thresholds *thresholds,
         r = read_nodes(&making);
     if (r == 0)
         r = read_launches(&making);
+    if (r == 0)
+        r = reading_plan(&making.input, &making.reading);
+    if (r == 0)
+        r = find_time_with_ranks(&making);
     if (r == 0)
         r = lay_out(&making);
     if (r == 0)

@@ -81,7 +81,9 @@ static double taken_by(const struct delays *delays, size_t place, const void *ke
 
     for (size_t i = 0; i < rank->rivals.count; i++) {
         if (rank->rivals.items[i].key == *(const uint64_t *)key)
-            return rank->rivals.items[i].seconds;
+            /* Some of a kernel thread's time may have been charged to I/O or paging. */
+            return fmin(rank->rivals.items[i].seconds,
+                        delays_total(delays, place).delay[CAUSE_OTHERS]);
     }
     return 0;
 }

@@ -3,6 +3,8 @@
 
 /* A node's traffic is mostly not the job's if it is this many times what the job asked for. */
 #define FOREIGN_FACTOR 4
+/* A script and a launcher load more programs than a rank does. */
+#define LULL_LOADING_TIME (4 * REPORT_LOADING_TIME)
 
 static double job_bytes(const struct input_launch *launch, const struct input_rank *chief)
 {
@@ -27,7 +29,7 @@ static bool is_only_loading(struct inquiry *inquiry)
     return delays_lost_to(inquiry->delays, CAUSE_IO) < REPORT_LOADING_TIME;
 }
 
-void detect_io_bound(struct inquiry *inquiry)
+static void detect_in_ranks(struct inquiry *inquiry)
 {
     const struct input_launch *launch = inquiry->launch;
     struct chief chief = {0};
@@ -68,4 +70,46 @@ void detect_io_bound(struct inquiry *inquiry)
                    "Read and write less often and in larger pieces, avoid fsync "
                    "and O_SYNC, or use %s.",
                    fs > disk ? "the node's own scratch disk" : "faster storage");
+}
+
+/* Before, between and after its launches, as when a script copies files in or out. */
+static void detect_in_lulls(struct inquiry *inquiry)
+{
+    const struct report_input *input = inquiry->input;
+    const struct input_node *worst = NULL;
+    double least =
+        fmax(fmax(LULL_LOADING_TIME, threshold_of(inquiry, THRESHOLD_LOST_TIME)),
+             threshold_of(inquiry, THRESHOLD_IO_SHARE) * seconds_between(input->start, input->end));
+    struct finding *finding;
+
+    for (size_t i = 0; i < input->nodes.count; i++) {
+        if (input->nodes.items[i].lull.blocked >= (worst ? worst->lull.blocked : least))
+            worst = &input->nodes.items[i];
+    }
+    finding = worst ? inquiry_add(inquiry, FINDING_IO_BOUND) : NULL;
+    if (!finding)
+        return;
+    finding->launch = -1;
+    finding->from = MAX(worst->lull.from, input->start);
+    finding->to = MIN(worst->lull.to, input->end);
+    finding->seconds_lost = worst->lull.blocked;
+    finding_add_node(finding, worst);
+    buf_printf(&finding->summary,
+               "while it had no ranks, the job spent %s blocked on storage on %s, most of all in "
+               "`%s`.",
+               SECONDS(worst->lull.blocked), worst->name, worst->lull.name);
+    finding_add_evidence(finding, "blocked", worst->lull.blocked, "s", NULL,
+                         "its script or launcher was blocked for %s, by its sampled state",
+                         SECONDS(worst->lull.blocked));
+    buf_printf(&finding->advice,
+               "Copy files in and out in a smaller job, keep programs and TMPDIR on faster "
+               "storage, or look for another user of it ('rankmon tasks %s').",
+               worst->name);
+}
+
+void detect_io_bound(struct inquiry *inquiry)
+{
+    detect_in_ranks(inquiry);
+    if (inquiry_is_last(inquiry))
+        detect_in_lulls(inquiry);
 }

@@ -33,12 +33,15 @@ static struct times times_of(const struct delays *delays, size_t place)
     double counted = total.running + total.waiting + total.blocked + total.asleep;
     /* Time without samples is taken to have gone as the rest did. */
     double scale = counted > 0 ? wall / counted : NAN;
+    /* Its first and last moments have no samples either, but those are not in MPI. */
+    double reach = wall - 2 * (double)delays->input->interval / SEC;
+    double gaps = total.sampled > 0 ? fmax(reach / total.sampled, 1) : 1;
     double mpi = NAN;
 
     if (trace->end && trace->mpi > 0)
         mpi = MIN(trace->mpi, wall);
     else if (rank->series[RANK_MPI])
-        mpi = MIN(series_sum(rank->series[RANK_MPI], delays->launch->steps), wall);
+        mpi = MIN(series_sum(rank->series[RANK_MPI], delays->launch->steps) * gaps, wall);
     return (struct times){{wall, mpi, wall - mpi, total.running * scale, total.waiting * scale,
                            total.blocked * scale, total.asleep * scale},
                           series_sum(rank->series[RANK_STOLEN], delays->launch->steps) * scale};

@@ -3,6 +3,8 @@
 
 /* The weight, in steps, of a rank's habit against the states that were seen in one step. */
 #define HABIT_WEIGHT 0.25
+/* The seconds for which one major fault can block a rank, on the slowest storage. */
+#define FAULT_WAIT_MOST 0.1
 
 /* What one step cannot tell of a rank's time off a CPU, since few ticks fall into it. */
 struct rank_habit {
@@ -54,12 +56,14 @@ static void split_blocked(const struct delays *delays, const struct input_rank *
 {
     const struct input_host *host = &delays->launch->hosts.items[rank->host];
     bool lacks = host_lacks_memory(delays->input, host, step);
-    bool faults = series_at(rank->series[RANK_FAULTS], step) > 0;
+    double faults = series_at(rank->series[RANK_FAULTS], step);
     double stall = series_at(host->series[HOST_MEMORY_STALL], step);
-    double paging =
-        faults && (lacks || series_at(host->series[HOST_SWAP_IN], step) > 0) ? split->blocked : 0;
+    /* Its page cache fills the cgroup of any job that does much I/O, so only faults tell. */
+    double paging = lacks || series_at(host->series[HOST_SWAP_IN], step) > 0
+                        ? MIN(split->blocked, faults * FAULT_WAIT_MOST)
+                        : 0;
 
-    if (lacks && (faults || split->blocked > 0))
+    if (lacks && (faults > 0 || split->blocked > 0))
         paging = MAX(paging + MIN(series_at(rank->series[RANK_SYS], step), faults_cost(rank, step)),
                      stall);
     split->delay[CAUSE_MEMORY] = MIN(paging, split->blocked + split->running);
@@ -69,8 +73,11 @@ static void split_blocked(const struct delays *delays, const struct input_rank *
 /* The kernel's threads, or a hypervisor, that take a rank's CPU during its I/O are doing that. */
 static void charge_kernel(const struct input_rank *rank, size_t step, struct split *split)
 {
-    bool pages = split->delay[CAUSE_MEMORY] > 0;
-    double most = split->blocked + (pages ? faults_cost(rank, step) : 0);
+    bool pages = split->delay[CAUSE_MEMORY] > split->delay[CAUSE_IO];
+    /* Steal is taken out of its time off the CPU, so the state tells better how long its I/O took.
+     */
+    double most = fmax(split->blocked, series_at(rank->series[RANK_SEEN_BLOCKED], step)) +
+                  (split->delay[CAUSE_MEMORY] > 0 ? faults_cost(rank, step) : 0);
     double threads = fmin(series_at(rank->series[RANK_FOR_KERNEL], step),
                           fmin(split->delay[CAUSE_OTHERS], most));
     double stolen = fmin(split->delay[CAUSE_STOLEN], most - threads);

@@ -122,6 +122,14 @@ struct input_rank {
     struct rank_trace trace;
 };
 
+/* What a job's launcher or script did on a node while the job had no ranks. */
+struct lull {
+    double blocked; /* seconds */
+    int64_t from, to;
+    char name[TASK_NAME_SIZE]; /* of the thread that was blocked most, */
+    double lead;               /* by a majority vote */
+};
+
 /* One of the job's nodes. A number that is not known is NAN. */
 struct input_node {
     char *name;
@@ -145,6 +153,7 @@ struct input_node {
     double gpu_energy;
     int64_t oom_at;      /* the latest tick with an OOM kill in the job's cgroup; 0 for none */
     int64_t node_oom_at; /* and the latest with one anywhere on the node */
+    struct lull lull;
 };
 
 /* A node during a launch. */
@@ -176,6 +185,7 @@ struct report_input {
     struct thresholds thresholds;
     int64_t start, end; /* while the job runs, the end is its latest sample */
     bool ended;
+    bool estimated;     /* its sums are scaled up from a part of its samples */
     int64_t interval;   /* the longest of its nodes' */
     double nodes_given; /* NAN if unknown */
     ARRAY(struct input_node) nodes;

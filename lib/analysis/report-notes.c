@@ -49,6 +49,8 @@ json_t *account_notes(const struct report_input *input)
         {lacks.checked, "checked",
          "The run was checked (--check), which distorts its timings; time it again without."},
         {!input->ended, "running", "The job is still running; this is its account so far."},
+        {input->estimated, "estimated",
+         "The job is too large to read whole: this is estimated from stretches spread over it."},
         {is_short, "short",
          "It ran for too few samples to judge; 'rankmon run --interval' can take them faster."},
         {!is_short && lacks.sampled == 0, "no_samples",

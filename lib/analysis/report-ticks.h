@@ -12,8 +12,8 @@ struct tick_thread {
     const ranges *allowed; /* its CPUs; empty if unknown */
     const char *affinity;  /* the same as text */
 
-    uint64_t key; /* these two are for a thread of others, as in struct rival */
-    struct culprit who;
+    uint64_t key;       /* these two are as in struct rival, */
+    struct culprit who; /* but a thread of the job has only a name */
 };
 
 /* What it did in the tick, in seconds. */
@@ -39,6 +39,8 @@ struct tick_cpu {
 struct node_tick {
     int64_t from, to;
     double throttled; /* seconds, by the job's cgroup */
+    double lull;      /* seconds in which the job had no rank on any node */
+    struct input_node *node;
 
     size_t count;
     const struct tick_thread *threads; /* those of one rank side by side */

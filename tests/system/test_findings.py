@@ -147,6 +147,28 @@ def test_a_blocked_rank_is_io_bound_and_a_sleeping_one_is_not(collector):
     assert report["findings"] == [] and report["ranks"][0]["asleep"] == approx(16)
 
 
+@pytest.mark.parametrize("span, lost", [((0, 8), 6.4), ((8, 20), None)])
+def test_a_script_that_is_blocked_costs_time_only_while_there_are_no_ranks(collector, span, lost):
+    job = Job()
+    job["n1"].rank(0, 0, span=(8, 20))
+    job["n2"].thread(40, "cp", 1, 0.2, state="D", span=span, job=jobs.JOB_REF)
+    report = job.report(collector)
+    if not lost:
+        assert report["findings"] == []
+        return
+    finding = only(report, "io_bound", [], lost)
+    assert (finding["launch"], finding["nodes"], finding["to"] - EPOCH) == (None, ["n2"], 8)
+    assert "`cp`" in finding["summary"]
+
+
+def test_io_that_fills_the_cgroup_with_its_cache_is_no_memory_pressure(collector):
+    job = Job(seconds=2000)
+    job["n1"].rank(0, 0, running=0.4, state="D", faults=lambda second: second % 9 == 0, mpi=None)
+    job["n1"].job_level(jobs.MEMORY_LIMIT, GIB)
+    job["n1"].job_level(jobs.MEMORY, GIB)
+    only(job.report(collector), "io_bound", [0], 1200)
+
+
 @pytest.mark.parametrize("trouble", ["loss", "full"])
 def test_a_bad_link(collector, trouble):
     job = Job()
@@ -217,6 +239,17 @@ def test_the_kernel_threads_that_page_for_a_rank_are_no_interference(collector):
     job["n1"].job_level(jobs.MEMORY_LIMIT, GIB)
     job["n1"].job_level(jobs.MEMORY, GIB)
     only(job.report(collector), "memory_pressure", [0], 12)
+
+
+def test_a_kernel_thread_is_not_charged_twice(collector):
+    job = Job()
+    job["n1"].rank(0, 0, running=0.3, waiting=0.6, state="D", faults=1000, mpi=None)
+    job["n1"].thread(9, "kworker/0:1", 0, 0.6, kind=2, family="kworker")
+    job["n1"].job_level(jobs.MEMORY_LIMIT, GIB)
+    job["n1"].job_level(jobs.MEMORY, GIB)
+    job["n1"].levels(jobs.of_thread("state", 1000), lambda second: ord("DR"[second >= 10]))
+    taken, = (one for one in job.report(collector)["findings"] if one["kind"] == "interference")
+    assert evidence(taken)["runq_wait"] == approx(taken["seconds_lost"]) and taken["seconds_lost"] < 6
 
 
 def test_an_oom_kill_names_the_largest_rank(collector):

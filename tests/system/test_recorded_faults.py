@@ -57,6 +57,13 @@ def test_the_planted_fault_comes_first(findings_of, name):
         assert first["culprit"]["name"].startswith("stress-ng")
 
 
+def test_a_crowded_disk_held_up_the_launcher_and_then_a_rank(findings_of):
+    findings = findings_of("writer-fio-24")
+    assert [(one["kind"], one["ranks"]) for one in findings] == [("io_bound", [1]), ("io_bound", [])]
+    assert sum(one["seconds_lost"] for one in findings) == pytest.approx(30.37, rel=0.25)
+    assert "`mpirun" in findings[1]["summary"]
+
+
 @pytest.mark.parametrize("name", CLEAN)
 def test_a_clean_run_has_no_finding(findings_of, name):
     assert findings_of(name) == []
