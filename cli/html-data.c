@@ -153,7 +153,8 @@ static int gather(struct html_data *data, json_t *job, json_t *outline, struct e
     json_t *ranks = json_object_get(job, "ranks"), *mains = json_object_get(outline, "threads");
     const size_t nodes = json_array_size(json_object_get(job, "nodes"));
     const json_t *trace = json_object_get(outline, "trace");
-    int r = add_optional(data, "report", NULL, err);
+    const struct parameter asked[] = {{"thresholds", data->thresholds}, {0}};
+    int r = add_optional(data, "report", asked, err);
     json_t *report = json_object_get(data->root, "report");
     size_t count;
 
@@ -177,12 +178,14 @@ static int gather(struct html_data *data, json_t *job, json_t *outline, struct e
     return r < 0 ? r : html_add_tracks(data, count, nodes, err);
 }
 
-int html_data_gather(struct client *client, const char *job, const int *launch, json_t **root,
+int html_data_gather(struct client *client, const char *job, const char *thresholds, json_t **root,
                      struct error *err)
 {
     static const struct parameter outline_only[] = {
         {"width", "1"}, {"threads", "main"}, {"track", ""}, {"messages", "0"}, {0}};
-    struct html_data data = {.client = client, .room = HTML_DATA_SIZE};
+    struct html_data data = {.client = client,
+                             .thresholds = thresholds && thresholds[0] ? thresholds : NULL,
+                             .room = HTML_DATA_SIZE};
     AUTO_JSON json_t *described = NULL;
     AUTO_JSON json_t *outline = NULL;
     AUTO_JSON json_t *gathered = NULL;
@@ -191,8 +194,6 @@ int html_data_gather(struct client *client, const char *job, const int *launch, 
     if (r < 0)
         return r;
     data.job = json_text_at(described, "key");
-    if (launch)
-        html_number(data.launch, (size_t)*launch);
     r = html_ask_timeline(&data, outline_only, &outline, err);
     if (r < 0)
         return r;

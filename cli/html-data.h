@@ -14,6 +14,7 @@
 struct html_data {
     struct client *client;
     const char *job;
+    const char *thresholds;        /* or NULL */
     char launch[HTML_NUMBER_SIZE]; /* empty if the job has none */
     json_t *root;
     size_t room; /* the bytes that lists may still take */
@@ -25,7 +26,7 @@ struct html_data {
 /* html-data.c */
 
 /* Gives the object, which the caller frees. */
-int html_data_gather(struct client *client, const char *job, const int *launch, json_t **root,
+int html_data_gather(struct client *client, const char *job, const char *thresholds, json_t **root,
                      struct error *err);
 
 /* Asks for a timeline of the launch. `parameters` may have up to seven rows. */

@@ -20,12 +20,12 @@ static int put_escaped(const char *bytes, size_t size, void *data)
     return 0;
 }
 
-int html_report_write(struct client *client, const char *job, const int *launch, const char *path,
-                      struct error *err)
+int html_report_write(struct client *client, const char *job, const char *thresholds,
+                      const char *path, struct error *err)
 {
     AUTO(buf_free) struct buf file = {0};
     AUTO_JSON json_t *root = NULL;
-    int r = html_data_gather(client, job, launch, &root, err);
+    int r = html_data_gather(client, job, thresholds, &root, err);
 
     if (r < 0)
         return r;

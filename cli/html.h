@@ -3,6 +3,9 @@
 
 #include "cli/client.h"
 
-/* A NULL `launch` is the longest. A NULL `path` is standard output; a file is replaced whole. */
-int html_report_write(struct client *client, const char *job, const int *launch, const char *path,
-                      struct error *err);
+/*
+ * It shows the longest launch. `thresholds` is a list of changes for its findings, or NULL.
+ * A NULL `path` is standard output; a file is replaced whole.
+ */
+int html_report_write(struct client *client, const char *job, const char *thresholds,
+                      const char *path, struct error *err);
