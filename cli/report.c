@@ -19,23 +19,28 @@ struct wishes {
     bool all;
 };
 
-int report_fetch(struct client *client, const char *job, bool own_thresholds,
-                 const char *thresholds, json_t **report, struct error *err)
+char *report_thresholds(bool own, const char *of_run, const char *asked)
 {
     AUTO(config_free) struct config config = {0};
     AUTO(buf_free) struct buf list = {0};
     struct error why;
 
-    if (own_thresholds && config_load(NULL, &config, &why) < 0)
+    if (own && config_load(NULL, &config, &why) < 0)
         log_warning("the report has the default thresholds: %s", why.text);
     thresholds_list(&config, &list);
-    buf_printf(&list, "%s", thresholds ? thresholds : "");
+    if (of_run && of_run[0])
+        buf_printf(&list, "%s,", of_run);
     if (list.failed)
-        return error_memory(err);
-    return client_get(client, ROUTE("jobs", job, "report"),
-                      (const struct parameter[]){
-                          {"thresholds", list.size > 0 ? (const char *)list.data : NULL}, {0}},
-                      report, err);
+        return NULL;
+    return text_format("%s%s", list.size > 0 ? (const char *)list.data : "", asked ? asked : "");
+}
+
+int report_fetch(struct client *client, const char *job, const char *thresholds, json_t **report,
+                 struct error *err)
+{
+    const struct parameter parameters[] = {{"thresholds", thresholds[0] ? thresholds : NULL}, {0}};
+
+    return client_get(client, ROUTE("jobs", job, "report"), parameters, report, err);
 }
 
 static int show_csv(json_t *report, bool csv, struct error *err)
@@ -96,18 +101,17 @@ static int run_report(struct wishes *wishes, const char *operand, struct error *
         import_run_folder(listing->target.run);
     if (r == 0)
         r = client_open(&listing->target, &client, err);
-    if (r == 0 && wishes->html)
-        return html_report_write(client, wishes->job, NULL,
+    if (r < 0)
+        return r;
+    thresholds = report_thresholds(listing->target.run, json_text_at(manifest, "thresholds"),
+                                   wishes->thresholds);
+    if (!thresholds)
+        return error_memory(err);
+    if (wishes->html)
+        return html_report_write(client, wishes->job, thresholds,
                                  text_equal(wishes->html, "-") ? NULL : wishes->html, err);
-    /* What the run was given holds for its folder. */
-    thresholds = text_format("%s%s%s", json_text_at(manifest, "thresholds"),
-                             json_text_at(manifest, "thresholds")[0] ? "," : "",
-                             wishes->thresholds ? wishes->thresholds : "");
-    if (r == 0)
-        r = thresholds
-                ? report_fetch(client, wishes->job, listing->target.run, thresholds, &report, err)
-                : error_memory(err);
-    if (r == -ENOENT && client && client_lack(client))
+    r = report_fetch(client, wishes->job, thresholds, &report, err);
+    if (r == -ENOENT && client_lack(client))
         return error_set(err, r, "%s; and %s", err->text, client_lack(client));
     if (r < 0)
         return r;
@@ -141,8 +145,8 @@ int command_report(int argc, char **argv)
 
     if (first == argc && !wishes.listing.target.run)
         return options_wrong(&usage, "name a JOB, or a run's folder");
-    if (wishes.html && (wishes.listing.json || wishes.listing.csv || wishes.thresholds))
-        return options_wrong(&usage, "--html does not go with --json, --csv or --thresholds");
+    if (wishes.html && (wishes.listing.json || wishes.listing.csv))
+        return options_wrong(&usage, "--html does not go with --json or --csv");
     if (wishes.thresholds && thresholds_change(&checked, wishes.thresholds, &err) < 0)
         return options_wrong(&usage, "--thresholds: %s", err.text);
     r = run_report(&wishes, first < argc ? argv[first] : NULL, &err);

@@ -4,11 +4,14 @@
 #include "cli/client.h"
 
 /*
- * Asks for it. The collector of a run folder has no configuration, so with `own_thresholds` those
- * of this user's are sent along. `thresholds` is a list of changes to them, or NULL.
+ * The changes to a collector's thresholds, as one list that the caller frees; NULL when out of
+ * memory. The collector of a run folder has no configuration, so with `own` this user's come first.
+ * Then come the lists `of_run` and `asked`, each of which may be NULL.
  */
-int report_fetch(struct client *client, const char *job, bool own_thresholds,
-                 const char *thresholds, json_t **report, struct error *err);
+char *report_thresholds(bool own, const char *of_run, const char *asked);
+
+int report_fetch(struct client *client, const char *job, const char *thresholds, json_t **report,
+                 struct error *err);
 
 /* Prints what fits one screen, or with `whole` every rank and finding, with the evidence. */
 int report_print(const json_t *report, bool whole, FILE *to, struct error *err);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "cli/attach.h"
 #include "cli/html.h"
+#include "cli/report.h"
 #include "cli/run-folder.h"
 #include "cli/run/nodes.h"
 #include "cli/run/summary.h"
@@ -210,12 +211,13 @@ static int line_up(const struct run *run, struct log_folder *logs, struct error 
     return r;
 }
 
-static void write_page(const struct run *run, struct client *client)
+static void write_page(const struct run *run, struct client *client, const char *thresholds)
 {
     AUTO_FREE char *path = text_format("%s/report.html", run->folder);
     struct error err;
 
-    went_well(path ? html_report_write(client, run->id, NULL, path, &err) : error_memory(&err),
+    went_well(path ? html_report_write(client, run->id, thresholds, path, &err)
+                   : error_memory(&err),
               "there is no report.html", &err);
 }
 
@@ -234,6 +236,7 @@ static bool make_results(const struct run *run)
     AUTO(log_folder_free_p) struct log_folder *logs = NULL;
     AUTO(client_close_p) struct client *client = NULL;
     AUTO(launches_free) run_launches launches = {0};
+    AUTO_FREE char *thresholds = report_thresholds(true, run->thresholds, NULL);
     double job_cpu = NAN;
     bool whole = true, has_trace = false;
     int gathered;
@@ -271,10 +274,10 @@ static bool make_results(const struct run *run)
                     run->folder);
     for (size_t i = 0; i < launches.count; i++)
         summary_endings(&launches.items[i]);
-    if (client && gathered != -ENOENT)
-        write_page(run, client);
+    if (client && gathered != -ENOENT && thresholds)
+        write_page(run, client, thresholds);
     summary_print(run, has_trace, client);
-    summary_report(run, gathered == -ENOENT ? NULL : client);
+    summary_report(run, gathered == -ENOENT || !thresholds ? NULL : client, thresholds);
     return whole;
 }
 

@@ -137,12 +137,12 @@ void summary_print(const struct run *run, bool has_trace, bool has_samples)
     print_places(run, has_trace, has_samples);
 }
 
-void summary_report(const struct run *run, struct client *client)
+void summary_report(const struct run *run, struct client *client, const char *thresholds)
 {
     const json_t *ranks = json_object_get(run->manifest, "ranks");
     AUTO_JSON json_t *report = NULL;
     struct error err;
-    int r = client ? report_fetch(client, run->id, true, run->thresholds, &report, &err) : 0;
+    int r = client ? report_fetch(client, run->id, thresholds, &report, &err) : 0;
 
     if (r == 0 && report)
         r = report_print(report, false, stderr, &err);

@@ -4,4 +4,4 @@
 #include "cli/run/run.h"
 
 /* The report that `client` gives. It may be NULL, if the run has no samples. */
-void summary_report(const struct run *run, struct client *client);
+void summary_report(const struct run *run, struct client *client, const char *thresholds);

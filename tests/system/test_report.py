@@ -42,6 +42,16 @@ def test_the_account(collector):
         assert_adds_up(rank)
 
 
+def test_time_without_samples_is_in_mpi_as_much_as_the_rest(collector):
+    job = Job(seconds=200)
+    job["n1"].rank(0, 0, mpi=0.5)
+    for values in job["n1"].columns.values():
+        values[100:] = [None] * 101
+    report = job.report(collector)
+    assert (report["ranks"][0]["wall"], report["ranks"][0]["mpi"]) == approx((200, 100), rel=0.02)
+    assert "gaps" in [note["code"] for note in report["notes"]]
+
+
 def test_each_launch_is_judged_by_itself(collector):
     job = Job(seconds=30)
     for rank in 0, 1:
@@ -122,6 +132,23 @@ def test_run_ends_with_the_report_of_its_folder(tmp_path, build):
         assert_adds_up(rank)
     assert "<html" in (out / "report.html").read_text()
     assert rankmon("report", "--html", "-", out).stdout.count("<html") == 1
+
+
+def test_the_page_has_the_callers_thresholds(collector):
+    disturbed().send(collector)
+    ask = ["report", "--url", collector.url, "--html", "-", 7]
+    assert "`backup`" in rankmon(*ask).stdout
+    assert "`backup`" not in rankmon(*ask, "--thresholds", "lost_share=30%").stdout
+
+
+def test_the_page_of_a_run_has_its_thresholds(tmp_path):
+    out = tmp_path / "out"
+    said = run("env", "SLURM_JOB_ID=5", "SLURM_CPUS_ON_NODE=64", RANKMON, "run", "-o", out, "--interval",
+               "20ms", "--thresholds", "idle_time=100ms", "--", "sleep", "0.4").stderr
+    assert "idle_cores" in said and "the job had work for" in (out / "report.html").read_text()
+    assert "the job had work for" in rankmon("report", "--html", "-", out).stdout
+    assert "the job had work for" not in rankmon("report", "--html", "-", "--thresholds", "idle_time=1h",
+                                                 out).stdout
 
 
 def test_a_process_that_its_parent_leaves_unreaped_is_counted_once(tmp_path):
