@@ -279,29 +279,30 @@ static int enter_rank(struct entering *entering, size_t first, size_t end)
     return r == 0 && lead->waited > 0 ? enter_wait(entering, place) : r;
 }
 
-/* Without ranks, the job stands still while one of its threads is blocked and no other runs. */
-static void enter_lull(const struct entering *entering)
+/*
+ * Without ranks, the job stands still while one of its threads is blocked and none runs. The share
+ * of ticks that find it so is that share of its time, so each of them counts whole.
+ */
+static void enter_lull(const struct node_tick *tick)
 {
-    const struct node_tick *tick = entering->tick;
     struct lull *lull = &tick->node->lull;
     const char *name = NULL;
-    double ran = 0, seconds;
 
     for (size_t i = 0; i < tick->count; i++) {
         if (!tick->threads[i].own)
             continue;
-        ran += tick->uses[i].ran;
+        if (tick->uses[i].state == 'R')
+            return;
         if (tick->uses[i].state == 'D')
             name = tick->threads[i].who.name;
     }
-    seconds = tick->lull * (1 - ran / entering->length);
-    if (!name || seconds <= 0)
+    if (!name)
         return;
     if (lull->blocked == 0)
         lull->from = tick->from;
     lull->to = tick->to;
-    lull->blocked += seconds;
-    lull->lead += text_equal(lull->name, name) ? seconds : -seconds;
+    lull->blocked += tick->lull;
+    lull->lead += text_equal(lull->name, name) ? tick->lull : -tick->lull;
     if (lull->lead < 0) {
         text_copy(lull->name, sizeof(lull->name), name);
         lull->lead = -lull->lead;
@@ -315,7 +316,7 @@ int node_tick_enter(const struct node_tick *tick)
 
     sum_by_cpu(&entering);
     if (tick->lull > 0)
-        enter_lull(&entering);
+        enter_lull(tick);
     for (size_t first = 0, end; r == 0 && first < tick->count; first = end) {
         const struct input_rank *rank = tick->threads[first].rank;
 

@@ -147,11 +147,11 @@ def test_a_blocked_rank_is_io_bound_and_a_sleeping_one_is_not(collector):
     assert report["findings"] == [] and report["ranks"][0]["asleep"] == approx(16)
 
 
-@pytest.mark.parametrize("span, lost", [((0, 8), 6.4), ((8, 20), None)])
+@pytest.mark.parametrize("span, lost", [((0, 8), 4), ((8, 20), None)])
 def test_a_script_that_is_blocked_costs_time_only_while_there_are_no_ranks(collector, span, lost):
     job = Job()
     job["n1"].rank(0, 0, span=(8, 20))
-    job["n2"].thread(40, "cp", 1, 0.2, state="D", span=span, job=jobs.JOB_REF)
+    job["n2"].thread(40, "cp", 1, 0.5, state=lambda second: "RD"[second % 2], span=span, job=jobs.JOB_REF)
     report = job.report(collector)
     if not lost:
         assert report["findings"] == []
