@@ -1,91 +1,12 @@
-/* The four lists of `rankmon top`: their columns, and their rows as made from the API's answers. */
+/* Makes the rows of the four lists of `rankmon top` from the API's answers. */
 #include "cli/top.h"
 
 #include "base/clock.h"
 #include "base/timetext.h"
+#include "cli/top-values.h"
 
 #define TASK_TRACKS                                                                                \
     "task_cpu_usr,task_cpu_sys,task_runq_wait,task_rss,task_read,task_write,mpi_time"
-
-/* Rows leave out the fields at the end that they do not use. */
-#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
-
-/* clang-format off */
-#define TASK_COLUMNS                                                                               \
-    {"task_cpu_usr", "%USR", TOP_TENTHS, 6},                                                       \
-    {"task_cpu_sys", "%SYS", TOP_TENTHS, 6},                                                       \
-    {"task_runq_wait", "%WAIT", TOP_TENTHS, 6},                                                    \
-    {"mpi_time", "%MPI", TOP_TENTHS, 6},                                                           \
-    {"task_rss", "RSS", TOP_BYTES, 5},                                                             \
-    {"task_read", "READ/S", TOP_BYTES, 7, true},                                                   \
-    {"task_write", "WRITE/S", TOP_BYTES, 8, true}
-
-static const struct top_column node_columns[] = {
-    {"node", "NODE", TOP_TEXT},
-    {"state", "STATE", TOP_TEXT, 7},
-    {"cpus", "CPUS", TOP_WHOLE, 5},
-    {"cpu_usr", "%USR", TOP_TENTHS, 5},
-    {"cpu_sys", "%SYS", TOP_TENTHS, 5},
-    {"cpu_iowait", "%IOWAIT", TOP_TENTHS, 8, true},
-    {"load1", "LOAD", TOP_TENTHS, 5},
-    {"mem_used", "MEM", TOP_BYTES, 5},
-    {"disk_io", "DISK/S", TOP_BYTES, 7},
-    {"fs_io", "FS/S", TOP_BYTES, 5, true},
-    {"net_io", "NET/S", TOP_BYTES, 6},
-    {0},
-};
-
-static const struct top_column job_columns[] = {
-    {"job", "JOB", TOP_TEXT, 9},
-    {"user", "USER", TOP_TEXT, 8},
-    {"nodes", "NODES", TOP_WHOLE, 6, true},
-    {"seconds", "TIME", TOP_DURATION, 9},
-    TASK_COLUMNS,
-    {"name", "NAME", TOP_TEXT},
-    {0},
-};
-
-static const struct top_column rank_columns[] = {
-    {"rank", "RANK", TOP_WHOLE, 6},
-    {"launch", "L", TOP_WHOLE, 2},
-    {"node", "NODE", TOP_TEXT},
-    {"pid", "PID", TOP_WHOLE, 7},
-    TASK_COLUMNS,
-    {"name", "NAME", TOP_TEXT},
-    {0},
-};
-
-static const struct top_column thread_columns[] = {
-    {"pid", "PID", TOP_WHOLE, 7, true},
-    {"tid", "TID", TOP_WHOLE, 7},
-    {"user", "USER", TOP_TEXT, 8},
-    {"kind", "KIND", TOP_TEXT, 7},
-    {"state", "S", TOP_TEXT, 2},
-    {"last_cpu", "CPU", TOP_WHOLE, 4},
-    {"cpu_percent", "%CPU", TOP_TENTHS, 5},
-    {"sys_percent", "%SYS", TOP_TENTHS, 5, true},
-    {"runq_wait_percent", "%WAIT", TOP_TENTHS, 6},
-    {"rss", "RSS", TOP_BYTES, 5, true},
-    {"job", "JOB", TOP_TEXT, 8},
-    {"rank", "RANK", TOP_WHOLE, 5},
-    {"role", "ROLE", TOP_TEXT, 11, true},
-    {"name", "NAME", TOP_TEXT},
-    {0},
-};
-
-const struct top_kind top_kinds[TOP_LEVEL_COUNT] = {
-    {"nodes", node_columns, "node", "No node has reported yet; start rankmond on one."},
-    {"jobs", job_columns, "task_cpu_usr", "No job that you may see runs here."},
-    {"ranks", rank_columns, "rank", "This job has no ranks yet; press t for its threads."},
-    {"threads", thread_columns, "cpu_percent", "No task is in a job here, or uses noticeable CPU."},
-};
-/* clang-format on */
-
-/* In Unix seconds. A row shows its latest value in there, or its mean if the time is past. */
-struct span {
-    double from, to;
-    bool past;
-};
 
 struct fetch {
     struct client *client;
@@ -107,76 +28,23 @@ static const char *given(const char *text)
     return text[0] ? text : NULL;
 }
 
-/* The same for a row and for the labels of its series. */
-static json_t *identity_of(enum top_level level, const json_t *item)
-{
-    if (level == TOP_NODES || level == TOP_JOBS)
-        return json_string(json_text_at(item, level == TOP_NODES ? "node" : "job_key"));
-    if (level == TOP_THREADS)
-        return json_sprintf("%d", json_integer_at(item, "tid"));
-    return json_sprintf("%d.%d", json_integer_at(item, "launch"), json_integer_at(item, "rank"));
-}
-
 /* Takes the row over. */
 static int add_row(struct fetch *fetch, json_t *row)
 {
     if (json_array_append_new(fetch->rows, row) < 0 ||
-        json_object_set_new(row, "identity", identity_of(fetch->list->level, row)) < 0 ||
+        json_object_set_new(row, "identity", top_identity(fetch->list->level, row)) < 0 ||
         json_object_set(fetch->by_identity, json_text_at(row, "identity"), row) < 0)
         return error_memory(fetch->err);
     return 0;
 }
 
-static double value_of(const json_t *series, bool mean)
+static int add_values(struct fetch *fetch, const char *tracks, struct top_span span)
 {
-    double sum = 0, count = 0, latest = NAN;
-    const json_t *value;
-    size_t i;
-
-    json_array_foreach (json_object_get(series, "v"), i, value) {
-        if (json_is_number(value)) {
-            latest = json_number_value(value);
-            sum += latest;
-            count++;
-        }
-    }
-    return mean && count > 0 ? sum / count : latest;
-}
-
-/* Gives each row a member for each track of which it has a series. */
-static int add_values(struct fetch *fetch, const char *tracks, const char *scope, struct span span)
-{
-    char from[TIME_TEXT_SIZE], to[TIME_TEXT_SIZE], step[TIME_TEXT_SIZE];
-    int64_t step_ms = llround(1000 * (span.to - span.from) / TOP_POINTS);
-    const struct parameter parameters[] = {
-        {"track", tracks},
-        {"scope", scope},
-        {"job", given(fetch->list->job)},
-        {"from", seconds_format(from, llround(span.from * 1000) * MSEC)},
-        {"to", seconds_format(to, (llround(span.to * 1000) + 1) * MSEC)},
-        {"step", duration_format(step, MAX(step_ms, 100) * MSEC)},
-        {0},
-    };
-    AUTO_JSON json_t *answer = NULL;
-    const json_t *series;
-    size_t i;
-    int r = 0;
-
-    if (json_array_size(fetch->rows) > 0 && span.from > 0 && span.from <= span.to)
-        r = client_get_all(fetch->client, ROUTE("query"), parameters, "series", &answer,
-                           fetch->err);
-    json_array_foreach (json_object_get(answer, "series"), i, series) {
-        AUTO_JSON json_t *name = identity_of(fetch->list->level, json_object_get(series, "labels"));
-
-        json_object_set_new(json_object_get(fetch->by_identity, json_string_value(name)),
-                            json_text_at(series, "track"),
-                            json_rounded(value_of(series, span.past), 3));
-    }
-    return r;
+    return top_add_values(fetch->client, fetch->list, fetch->by_identity, tracks, span, fetch->err);
 }
 
 /* Widens the span to the node's latest samples, by the collector's clock and not this host's. */
-static void cover(struct span *span, const json_t *node)
+static void cover(struct top_span *span, const json_t *node)
 {
     double last = json_number_at(node, "last_seen"), interval = json_number_at(node, "interval");
     double lag = (double)TOP_LAG_MAX / SEC;
@@ -205,7 +73,7 @@ static const char *state_of(const json_t *node, bool recorded)
 
 static int fetch_nodes(struct fetch *fetch)
 {
-    struct span span = {NAN, NAN, fetch->recorded};
+    struct top_span span = {NAN, NAN, fetch->recorded};
     AUTO_JSON json_t *answer = NULL;
     size_t i, down = 0;
     const json_t *node;
@@ -228,11 +96,11 @@ static int fetch_nodes(struct fetch *fetch)
     snprintf(fetch->list->title, sizeof(fetch->list->title), "Nodes: %zu, %zu down",
              json_array_size(fetch->rows), down);
     return add_values(fetch, "cpu_usr,cpu_sys,cpu_iowait,load1,mem_used,disk_io,fs_io,net_io",
-                      "node", span);
+                      span);
 }
 
 /* The latest samples of the job's first node, if that is up; else the span stays as it is. */
-static int cover_job(struct fetch *fetch, const json_t *job, struct span *span)
+static int cover_job(struct fetch *fetch, const json_t *job, struct top_span *span)
 {
     const char *name = json_string_value(json_array_get(json_object_get(job, "nodes"), 0));
     AUTO_JSON json_t *node = NULL;
@@ -248,7 +116,7 @@ static int fetch_jobs(struct fetch *fetch)
     struct top_list *list = fetch->list;
     const struct parameter parameters[] = {
         {"node", given(list->node)}, {"from", fetch->recorded ? NULL : "now"}, {0}};
-    struct span span = {NAN, NAN, fetch->recorded};
+    struct top_span span = {NAN, NAN, fetch->recorded};
     double now = (double)clock_now(CLOCK_REALTIME) / SEC;
     AUTO_JSON json_t *answer = NULL;
     const json_t *job;
@@ -277,7 +145,7 @@ static int fetch_jobs(struct fetch *fetch)
     snprintf(list->title, sizeof(list->title), "Jobs%s%s: %zu%s", list->node[0] ? " on " : "",
              list->node, json_array_size(fetch->rows),
              client_lack(fetch->client) ? " (yours may be hidden; 'rankmon doctor' says why)" : "");
-    return add_values(fetch, TASK_TRACKS, "job", span);
+    return add_values(fetch, TASK_TRACKS, span);
 }
 
 static int fetch_ranks(struct fetch *fetch)
@@ -286,7 +154,7 @@ static int fetch_ranks(struct fetch *fetch)
     AUTO_JSON json_t *job = NULL;
     int r = client_get(fetch->client, ROUTE("jobs", list->job), NULL, &job, fetch->err);
     double end = json_number_at(job, "end");
-    struct span span = {isnan(end) ? NAN : json_number_at(job, "start"), end, true};
+    struct top_span span = {isnan(end) ? NAN : json_number_at(job, "start"), end, true};
     json_t *rank;
     size_t i;
 
@@ -303,7 +171,7 @@ static int fetch_ranks(struct fetch *fetch)
     snprintf(list->title, sizeof(list->title), "Ranks of job %s%s: %zu  %s",
              json_text_at(job, "id"), span.past ? " (ended; means)" : "",
              json_array_size(fetch->rows), json_text_at(job, "name"));
-    return add_values(fetch, TASK_TRACKS, "rank", span);
+    return add_values(fetch, TASK_TRACKS, span);
 }
 
 /* The job's first node, or the rank's in the latest launch that has it. */

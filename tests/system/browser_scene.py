@@ -1,10 +1,11 @@
 """A small made-up cluster that is live, with known values, for the tests of the page and of `rankmon top`."""
 
+import resource
 import time
 
-from frames import CPU, DEVICE
-from simulated import (EPOCH, SECOND, Node, chunk, clocks, job, launch, of_node, of_rank, of_thread, rank,
-                       record, rising, task)
+from frames import ACK, CPU, DEVICE
+from simulated import (EPOCH, SECOND, Node, chunk, clocks, data, job, launch, of_node, of_rank, of_thread,
+                       rank, record, rising, task)
 from support import wait_for
 
 # Long, so that the nodes count as up for longer than any test takes.
@@ -16,13 +17,27 @@ SOURCE_FAILING = 2
 
 def cpu_columns(percents, cpu=None):
     """The counters of a node or a CPU that spent those shares of its ticks in user code."""
-    rises = {"cpu_usr": percents, "cpu_idle": [100 - percent for percent in percents]}
-    return {of_node(name) if cpu is None else (name, CPU, cpu, 0, ""): rising(*rises.get(name, [0] * TICKS))
-            for name in ("cpu_usr", "cpu_sys", "cpu_idle", "cpu_iowait", "cpu_steal")}
+    rises = {**dict.fromkeys(["cpu_sys", "cpu_iowait", "cpu_steal"], [0] * len(percents)),
+             "cpu_usr": percents, "cpu_idle": [100 - percent for percent in percents]}
+    return {of_node(name) if cpu is None else (name, CPU, cpu, 0, ""): rising(*each)
+            for name, each in rises.items()}
 
 
 def task_time(*percents):
     return rising(*(percent * INTERVAL * 10**4 for percent in percents))
+
+
+def crowd(collector, percents):
+    """A live node for each share of user time, from n0 on. Keep what it gives, or they go down."""
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    first, nodes = int(time.time()) - EPOCH - TICKS * INTERVAL, []
+    for number, percent in enumerate(percents):
+        nodes.append(Node(collector, f"n{number}"))
+        nodes[-1].socket.sendall(data(chunk(cpu_columns([percent] * TICKS), first, INTERVAL)))
+    # An acknowledgement waits for a commit, so all share the wait.
+    assert all(node.reply()[0] == ACK for node in nodes)
+    return nodes
 
 
 class Scene:

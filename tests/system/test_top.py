@@ -8,7 +8,8 @@ import unicodedata
 
 import pytest
 
-from browser_scene import Scene
+from browser_scene import Scene, crowd
+from simulated import Node, chunk, job, launch, of_rank, rank, rising
 from support import RANKMON, assert_refused, need, rankmon, rankmon_json, run, wait_for
 
 # It would set the terminal's title, clear it and turn it red; and its last characters are two cells wide.
@@ -18,12 +19,13 @@ ESCAPES = "\x1b]2;owned\x07\x1b[2J\u009b31m" + "漢" * 12
 class Terminal:
     """A tmux of its own, whose one window runs top and then says how that ended."""
 
-    def __init__(self, socket, *arguments):
+    def __init__(self, socket, *arguments, then=""):
         self.socket = socket
         command = shlex.join(map(str, [RANKMON, "top", "--interval", "200ms", *arguments]))
-        self.tmux("new-session", "-d", "-x", 80, "-y", 24, "sh", "-c",
+        self.tmux("new-session", "-d", "-x", 80, "-y", 24, "sh", "-mc" if then else "-c",
                   f"trap : INT; modes=$(stty -g); {command}; echo status $?; "
-                  '[ "$(stty -g)" = "$modes" ] && echo modes kept; read line')
+                  '[ "$(stty -g)" = "$modes" ] && echo modes kept; read line; '
+                  f'{then}')
 
     def tmux(self, *words, **options):
         return run("tmux", "-u", "-f", "/dev/null", "-S", self.socket, *words,
@@ -48,8 +50,8 @@ def start_top(open_folder, collector):
     need("tmux")
     started = []
 
-    def start(*arguments):
-        started.append(Terminal(open_folder / "tmux", "--url", collector.url, *arguments))
+    def start(*arguments, **options):
+        started.append(Terminal(open_folder / "tmux", "--url", collector.url, *arguments, **options))
         return started[-1]
 
     yield start
@@ -73,8 +75,8 @@ def test_nodes_open_into_jobs_ranks_and_threads_in_80_columns(scene, start_top):
     assert [row[:4] for row in nodes[1:]] == [["n2", "failing", "4", "30.0"], ["n3", "clock", "4", "5.0"],
                                               ["n10", "down", "4", "-"]]
     top.press("Enter")
-    job, = top.rows("Jobs on n1: 1")
-    assert (job[0], job[3]) == ("7", "135.0") and job[-1].startswith(r"\x1b]2;owned")
+    row, = top.rows("Jobs on n1: 1")
+    assert (row[0], row[3]) == ("7", "135.0") and row[-1].startswith(r"\x1b]2;owned")
     top.press("Enter")
     assert [row[:5] for row in top.rows("Ranks of job 7: 2")] == [["0", "0", "n1", "100", "40.0"],
                                                                   ["1", "0", "n1", "101", "95.0"]]
@@ -125,6 +127,35 @@ def test_it_is_live_outlasts_the_collector_and_gives_the_terminal_back(collector
     assert top.tmux("display-message", "-p", "#{alternate_on} #{cursor_flag}").split() == ["0", "1"]
 
 
+def test_ctrl_z_gives_the_terminal_back_until_fg(scene, start_top):
+    top = start_top(then="fg; echo then $?; read line")
+    top.showing("Nodes: 4")
+    top.press("C-z")
+    assert "status 148" in "".join(top.showing("modes kept"))
+    assert top.tmux("display-message", "-p", "#{alternate_on} #{cursor_flag}").split() == ["0", "1"]
+    top.press("Enter")
+    top.showing("Nodes: 4")
+    top.press("j")
+    top.showing("Jobs: 1")
+    top.press("q")
+    top.showing("then 0")
+
+
+def test_each_node_of_a_large_cluster_has_its_own_value(collector):
+    percents = [number % 97 for number in range(1100)]
+    nodes = crowd(collector, percents)
+    rows = rankmon_json("top", "--url", collector.url)["nodes"]
+    assert len(rows) == len(nodes) and [row["cpu_usr"] for row in rows] == percents
+
+
+def test_the_mean_of_an_ended_job_weighs_each_second_alike(collector):
+    # The job starts in the last second of a step.
+    Node(collector, "n1").send(chunk({of_rank("usr", 2, 0): rising(10**6, *[0] * 79)}, 9, records=[
+        job(1, "7", 9, 89), launch(2, 1, 9, 89), rank(2, 0, 9, 89)]))
+    row, = rankmon_json("top", "--url", collector.url, "--job", 7)["ranks"]
+    assert row["task_cpu_usr"] == pytest.approx(100 / 80, abs=0.01)
+
+
 @pytest.mark.parametrize("locale", ["C.UTF-8", "C"])
 def test_without_a_terminal_it_prints_once_and_names_stay_text(scene, locale):
     for flags in [], ["--jobs"], ["--job", 7], ["--node", "n1"], ["--job", 7, "--rank", 1]:
@@ -147,8 +178,9 @@ def test_json_and_csv_have_every_column(scene):
 def test_a_run_folder_shows_its_means(tmp_path):
     rankmon("run", "-o", tmp_path / "out", "--", "sleep", "0.5")
     node, = rankmon_json("top", "--run", tmp_path / "out")["nodes"]
-    job, = rankmon_json("top", "--run", tmp_path / "out", "--jobs")["jobs"]
-    assert node["state"] != "down" and node["mem_used"] > 0 and job["task_rss"] > 0
+    row, = rankmon_json("top", "--run", tmp_path / "out", "--jobs")["jobs"]
+    assert node["state"] != "down" and node["mem_used"] > 0 and row["task_rss"] > 0
+    assert row["job"] in rankmon("top", "--run", tmp_path / "out", "--jobs").stdout
 
 
 def test_wrong_starts_get_one_message(scene):
