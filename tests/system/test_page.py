@@ -5,12 +5,15 @@ import hashlib
 import re
 import signal
 import subprocess
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from api_rig import OTHER, make_token, reload, send, write_config
 from browser import HOSTILE, await_text, await_url
-from browser_scene import INTERVAL, OWNER, Scene
+from browser_scene import INTERVAL, OWNER, Scene, cpu_columns, crowd
+from simulated import EPOCH, Node, chunk
+from simulated_jobs import Job, during
 from support import RANKMON, rankmon, wait_for
 
 TILES = ".tiles canvas"
@@ -111,10 +114,11 @@ def test_the_heat_map_shows_values_and_troubles_and_keeps_its_view_in_the_url(sc
 
 
 def test_ten_thousand_nodes_fit_the_screen_and_one_that_is_down_stands_out(scene, page):
-    # Only the list is made up here: a test cannot hold 10,000 connections.
+    # The list is made up, since 10,000 connections need more open files than many hosts allow.
     page.addInitScript("""{
         const real = fetch;
         window.fetch = async (url, options) => {
+            if (url.startsWith("api/v1/query?")) return real(url.replace(/&node=[^&]*/, ""), options);
             if (!url.startsWith("api/v1/nodes?")) return real(url, options);
             const [node] = (await (await real(url, options)).json()).nodes;
             const nodes = [...Array(10000).keys()].map((i) => ({ ...node, name: `n${i}`, up: i !== 7777 }));
@@ -137,6 +141,36 @@ def test_ten_thousand_nodes_fit_the_screen_and_one_that_is_down_stands_out(scene
     x, y = red[len(red) // 2]
     page.mouse.move(box["x"] + x, box["y"] + y)
     await_text(page, ".tip h4", "n7777")
+
+
+def test_a_large_cluster_is_asked_in_parts_and_its_course_is_that_of_a_sample(collector, page):
+    nodes = crowd(collector, [{0: 91, 500: 93, 1099: 92}.get(number, 20) for number in range(1100)])
+    page.goto(collector.url)
+    await_highest(page, ["n50093 %", "n109992 %", "n091 %", "n120 %", "n220 %"])
+    await_text(page, ".legend", "of the 1,100 nodes")
+    queries = [parse_qs(urlsplit(url).query) for url in page.requested() if "/query?" in url]
+    assert all(len(query["node"][0].split(",")) <= 500 for query in queries)
+    assert len({name for query in queries for name in query["node"][0].split(",")}) == len(nodes)
+
+
+def test_troubles_and_a_sample_show_although_the_collector_refuses_the_rest(scene, page):
+    page.addInitScript("""{
+        const real = fetch, error = { code: "too_much_work", message: "it is too much" };
+        window.fetch = async (url, options) => url.includes("query?") && !url.includes("&node=")
+            ? Response.json({ error }, { status: 400 }) : real(url, options);
+    }""")
+    page.goto(scene.collector.url)
+    await_text(page, ".notice", "is too much")
+    await_text(page, ".troubles li", "n10")
+    await_text(page, ".legend", "a sample of 2 of the 4 nodes")
+    assert page.locator(".loading").count() == 0
+
+
+def test_a_mean_weighs_each_moment_of_the_stretch_alike(collector, page):
+    # Steps are 10 s, and the first has only one second of the stretch.
+    Node(collector, "n1").send(chunk(cpu_columns([100] * 10 + [0] * 50)))
+    page.goto(f"{collector.url}/#/cluster?from={EPOCH + 9}&to={EPOCH + 59}")
+    await_highest(page, ["n12 %"])
 
 
 def test_a_node_has_charts_with_units_and_gaps_and_its_tasks_at_any_moment(scene, page):
@@ -201,6 +235,26 @@ def test_jobs_are_searched_sorted_and_filtered(scene, page):
     assert page.locator("img").count() == 0
 
 
+def test_the_findings_of_jobs_are_shown_sorted_and_filtered(collector, page):
+    for number, taken in (7, 0.3), (8, 0), (9, 0.6):
+        job = Job(id=str(number))
+        host = job[f"n{number}"]
+        host.rank(0, 0, running=during(5, 15, 1 - taken, 1), waiting=during(5, 15, taken))
+        host.thread(900, HOSTILE, 0, during(5, 15, taken))
+        job.send(collector)
+    wait_for(lambda: all(job["findings"] is not None for job in collector.get("jobs")["jobs"]), "findings")
+    page.goto(f"{collector.url}/#/jobs")
+    page.click("th button:text('Lost')")
+    await_column(page, "Job", ["9", "7", "8"])
+    await_column(page, "Findings", ["interference", "interference", "none"])
+    await_column(page, "Lost", ["6 s", "3 s", "–"])
+    assert "onerror" in page.locator("td .badge").first().getAttribute("title")
+    for finding, jobs in ("none", ["8"]), ("interference", ["9", "7"]):
+        page.selectOption("[name=finding]", finding)
+        await_column(page, "Job", jobs)
+    assert page.locator("img").count() == 0
+
+
 def test_a_stranger_is_asked_to_sign_in_and_sees_what_the_token_allows(start_collector, tmp_path, page):
     config = write_config(tmp_path / "rankmon.conf")
     collector = start_collector("--config", config)
@@ -259,6 +313,8 @@ def test_view_opens_a_run_folder_at_its_job_and_misses_no_node(tmp_path, backgro
     viewer = background([RANKMON, "view", "--port", "0", tmp_path / "out"], stdout=subprocess.PIPE)
     page.goto(viewer.popen.stdout.readline().decode().strip())
     await_url(page, "#/job/")
+    page.click("nav a:text('Jobs')")
+    await_column(page, "Findings", ["see the job"])
     page.click("nav a:text('Cluster')")
     await_text(page, ".highest li", "%")
     assert "down" not in page.textContent(".summary")

@@ -34,7 +34,7 @@ function frames(scene: Scene, paths: CallPath[], weight: Weight, choose: (path: 
   let deepest = 0;
 
   const add = (place: number, depth: number, left: number, share: number) => {
-    const name = paths[place]?.name ?? "All";
+    const name = paths[place]?.name ?? "All that was traced";
     const background = place === ALL ? outsideColour() : scene.palette.of(name);
     const style = {
       left: `${100 * left}%`,

@@ -77,7 +77,7 @@ export function routineColumns(scene: Scene, { routines }: Profile): Column<Prof
     {
       ...figures(
         "share",
-        "Share",
+        "Share of traced",
         "",
         (row: Row) => row.exclusive?.share,
         "Of the time in all traced calls; for a sampled routine, of all samples",

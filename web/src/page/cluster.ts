@@ -8,7 +8,7 @@ import { heatColour, heatKey, onTheme } from "../shared/theme";
 import { swatch, tipRow } from "../shared/tooltip";
 import { link } from "../shared/url";
 import { type Context, setTitle } from "../shared/view";
-import { askCourse, askValues, COURSE_POINTS, longestInterval, scopeOf } from "./cluster-values";
+import { askCourse, askValues, COURSE_POINTS, longestInterval, scopeOf, type Values } from "./cluster-values";
 import { type Health, Refresher } from "./collector";
 import { choice, matches, search, trackOptions } from "./controls";
 import { type ClusterNode, spanOf, type Trouble, troubleBadge, type TroubleKind, TROUBLES, troublesOf } from "./nodes";
@@ -37,10 +37,12 @@ class ClusterView {
   private readonly summary = h("div", { class: "row summary" });
   private readonly events = h("span");
   private readonly key = h("span");
-  private readonly caption = h("div", { class: "caption" }, loading("the nodes' values"));
+  private readonly caption = h("div", { class: "caption" });
   private readonly side = h("aside", { class: "stack" });
   private readonly courseCard = h("section", { class: "card" });
-  private values = new Map<string, Map<string, number>>();
+  private values: Values = new Map();
+  /** Of the first values of this track and time. */
+  private state: "loading" | "failed" | "known" = "loading";
   private nodesAreFresh = true;
   private chart: Chart | null = null;
   private chartLife = new AbortController();
@@ -68,7 +70,6 @@ class ClusterView {
     const onchange = () => {
       url.push({ track: select.value, event: null });
       this.track = this.tracks.find(({ name }) => name === select.value) ?? this.track;
-      this.values = new Map();
       this.makeChart();
       this.refresh();
     };
@@ -104,7 +105,11 @@ class ClusterView {
     this.refresh();
   }
 
+  /** The nodes and their troubles show at once, and values of another track or time never stay. */
   private refresh(): void {
+    this.values = new Map();
+    this.state = "loading";
+    this.show();
     this.map.start();
     this.course.start();
   }
@@ -135,7 +140,15 @@ class ClusterView {
 
     if (!this.nodesAreFresh && !this.period.window) this.nodes = await getAll(api, "nodes", "nodes", {}, signal);
     this.nodesAreFresh = false;
-    this.values = await askValues(api, this.track, this.period, this.nodes, signal);
+    try {
+      this.values = await askValues(api, this.track, this.period, this.nodes, signal, (some) => this.showEarly(some));
+    } catch (error) {
+      if (signal.aborted) throw error;
+      if (this.state === "loading") this.state = "failed";
+      this.show();
+      throw error;
+    }
+    this.state = "known";
     const events = [...this.values.keys()].filter(Boolean).sort();
 
     if (!this.events.contains(document.activeElement)) {
@@ -148,11 +161,17 @@ class ClusterView {
     return this.period.window ? null : Math.max(REFRESH_LEAST, Math.min(longestInterval(this.nodes), 10));
   }
 
+  private showEarly(values: Values): void {
+    if (this.state === "known") return;
+    this.values = values;
+    this.show();
+  }
+
   private async updateCourse(signal: AbortSignal): Promise<number | null> {
     const { api, url } = this.context;
     const interval = longestInterval(this.nodes);
     const window = this.period.parameters(COURSE_POINTS, interval);
-    const { lines, from, to } = await askCourse(api, this.track, url.get("event"), window, signal);
+    const { lines, from, to } = await askCourse(api, this.track, url.get("event"), window, this.nodes, signal);
 
     this.period.answered(from, to);
     this.chart?.set(lines, from, to, this.period.at);
@@ -182,8 +201,10 @@ class ClusterView {
       this.caption,
       shown.length === 0
         ? empty("No node matches", "Shorten the search, or press the chosen button above again.")
-        : `${name} ${this.period.describe()}${scope === "node" ? "" : `, over the ${scope}s that you may see`}. ${description}.`,
-      shown.length > 0 && ranked.length === 0 && ` No node has ${name} then; choose another track or time.`,
+        : this.state !== "known"
+          ? this.state === "loading" && loading("the nodes' values")
+          : `${name} ${this.period.describe()}${scope === "node" ? "" : `, over the ${scope}s that you may see`}. ${description}.`,
+      this.state === "known" && shown.length > 0 && ranked.length === 0 && ` No node has ${name} then; choose another track or time.`,
     );
     this.showSummary(all);
     fill(
@@ -202,6 +223,7 @@ class ClusterView {
   private tileOf({ node, value, troubles }: Entry, top: number, marked: boolean): Tile {
     const { name, unit } = this.track;
     const trouble = marked ? (troubles[0]?.kind ?? null) : null;
+    const lack = this.state === "known" ? "no sample" : "…";
     const href = () => this.linkTo(node);
 
     return {
@@ -210,11 +232,11 @@ class ClusterView {
         return href();
       },
       fraction: value === null ? null : value / top,
-      text: trouble === "down" ? "down" : value === null ? "no sample" : quantity(value, unit),
+      text: trouble === "down" ? "down" : value === null ? lack : quantity(value, unit),
       trouble,
       tip: () => [
         h("h4", {}, node.name),
-        tipRow(name, value === null ? "no sample" : quantity(value, unit, 6)),
+        tipRow(name, value === null ? lack : quantity(value, unit, 6)),
         troubles.map(({ kind, text }) => h("p", {}, troubleBadge(kind), " ", text)),
       ],
     };

@@ -25,9 +25,11 @@ interface ListedJob extends Job {
 
 const lengthOf = (job: Job) => Math.max(0, (job.end ?? Date.now() / 1000) - job.start);
 
-function findingsOf({ findings, end }: ListedJob): Child {
+function findingsOf({ findings, end, key }: ListedJob): Child {
   if (end === null) return h("span", { class: "badge good" }, "running");
-  if (!findings?.length) return h("span", { class: "muted" }, findings ? "none" : "not judged yet");
+  // A run folder keeps none, and a collector only a while after the end. The job's own view always has them.
+  if (!findings) return h("a", { href: link("job", key) }, "see the job");
+  if (findings.length === 0) return h("span", { class: "muted" }, "none");
   return findings.map(({ kind, summary }) =>
     h("span", { class: `badge ${FATAL_KINDS.includes(kind) ? "bad" : "warn"}`, title: summary }, kind.replace("_", " ")),
   );

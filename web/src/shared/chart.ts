@@ -188,7 +188,7 @@ export class Chart {
       scales: { x: { range: () => this.window }, y: { range: () => [0, this.top()] } },
       series: [{}, ...series],
       axes: [
-        { ...axis, show: !bare, size: 24, gap: 4, space: 90, incrs: TIME_STEPS, values: timeLabels },
+        { ...axis, show: !bare, size: 24, gap: 8, space: 90, incrs: TIME_STEPS, values: timeLabels },
         {
           ...axis,
           size: left,
