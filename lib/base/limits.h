@@ -494,7 +494,7 @@
 #define REPORT_HEIGHT 24           /* the lines of a screen */
 #define REPORT_WIDTH 100           /* of a line of text */
 #define REPORT_TEXT_SIZE 160       /* of a list of ranks or nodes, or a quantity */
-#define REPORT_TICKS_MAX 200000000 /* of all ranks together; about what HTTP_LARGE_TIME allows */
+#define REPORT_TICKS_MAX 200000000 /* of all ranks; a larger job is read in stretches */
 #define REPORT_CPU_QUANTUM 0.01    /* seconds: the steps in which the kernel counts CPU time */
 #define REPORT_RETRANSMIT_COST 0.4 /* seconds at most: TCP's least timeout, and a second try */
 #define REPORT_FAULT_COST 200e-6   /* seconds of a CPU at most, to reclaim a page and read one in */
@@ -507,9 +507,10 @@
 
 /* What the daemon reads for reports */
 #define CGROUP_MOUNTS "sys/fs/cgroup"
-#define CGROUP_UNLIMITED (UINT64_C(1) << 62) /* version 1 says so with a number near the largest   \
-                                              */
-#define LINK_ANSWER_SIZE (32 * KIB)          /* the most that the kernel puts into one message */
+#define CGROUP_UNLIMITED                                                                           \
+    (UINT64_C(1) << 62)             /* version 1 says so with a number near the largest            \
+                                     */
+#define LINK_ANSWER_SIZE (32 * KIB) /* the most that the kernel puts into one message */
 
 /* Waits, hangs and stacks */
 #define ANNEX_SIZE_MAX (64 * MIB)
@@ -538,8 +539,9 @@
 #define HANG_LOOK_MIN (100 * MSEC)  /* but within these bounds */
 #define HANG_LOOK_MAX (2 * SEC)
 #define HANG_TAIL_PIECE (256 * KIB)
-#define HANG_TAIL_RANKS_MAX (1 << 14) /* that one node has had; then the ended ones are forgotten  \
-                                       */
+#define HANG_TAIL_RANKS_MAX                                                                        \
+    (1 << 14) /* that one node has had; then the ended ones are forgotten                          \
+               */
 #define THREAD_FRAMES_MAX 256
 #define THREAD_STACK_USUAL (256 * KIB) /* that is copied at first */
 #define THREAD_STACK_MAX (16 * MIB)
@@ -576,7 +578,8 @@
 /* The job view and report.html */
 #define PROFILE_PATHS_SERVED 5000 /* the heaviest call paths, for a flame graph */
 /* With its frame and its messages, these two keep report.html under 16 MiB. */
-#define HTML_DATA_SIZE (9 * MIB) /* all lists of the job, the report, the profile and the tracks   \
+#define HTML_DATA_SIZE                                                                             \
+    (9 * MIB)                    /* all lists of the job, the report, the profile and the tracks   \
                                   */
 #define HTML_RUNS_SIZE (3 * MIB) /* the timeline's cells; it holds HTML_CELLS_WHOLE of any kind */
 #define HTML_LIST_SIZE MIB       /* any one list */
