@@ -101,6 +101,8 @@ struct checked {
     int64_t last_operation; /* below the first if it started none */
     struct memory memory;
     struct message message;
+    MPI_Comm freed;
+    uint32_t freed_id;
     size_t watched_count;
     struct request **watched;
     MPI_Status *statuses;

@@ -29,6 +29,7 @@
     LOCAL(X, Type_dup, NEW_TYPE) \
     LOCAL(X, Type_commit, (MPI_Datatype *, handle)) \
     X(Type_free, TYPE_FREE, , , , , (MPI_Datatype *, handle)) \
+    LOCAL(X, Type_set_name, (MPI_Datatype, type), (const char *, name)) \
     LOCAL(X, Type_size, (MPI_Datatype, type), (int *, size)) \
     LOCAL(X, Op_create, (MPI_User_function *, function), (int, commutes), (MPI_Op *, made)) \
     LOCAL(X, Op_free, (MPI_Op *, handle)) \

@@ -148,8 +148,18 @@ static void after_other(struct checked *call)
 static void before_comm_free(struct checked *call)
 {
     request_other_before(call);
-    if (ARG(call, MPI_Comm *, COMM))
-        comm_drop(*ARG(call, MPI_Comm *, COMM));
+    if (!ARG(call, MPI_Comm *, COMM))
+        return;
+    call->freed = *ARG(call, MPI_Comm *, COMM);
+    call->freed_id = comm_find(call->freed).id;
+}
+
+/* Its attributes' callbacks could still use it. By now another thread may have the handle. */
+static void after_comm_free(struct checked *call)
+{
+    if (call->result == MPI_SUCCESS && call->freed_id &&
+        comm_find(call->freed).id == call->freed_id)
+        comm_drop(call->freed);
 }
 
 static const struct rules local_rules = {.local = true};
@@ -162,8 +172,8 @@ static const struct rules *rules_of(struct function *function)
     } special[] = {
         {"Finalize", {.after = after_finalize}},
         {"Abort", {.before = before_abort}},
-        {"Comm_free", {.before = before_comm_free}},
-        {"Comm_disconnect", {.before = before_comm_free}},
+        {"Comm_free", {.before = before_comm_free, .after = after_comm_free}},
+        {"Comm_disconnect", {.before = before_comm_free, .after = after_comm_free}},
         {"Grequest_start", {.after = after_other, .local = true}},
     };
     static const struct rules *(*const modules[])(struct function *) = {
@@ -184,6 +194,16 @@ static const struct rules *rules_of(struct function *function)
     return function->shape >= SHAPE_LOCAL ? &local_rules : &other;
 }
 
+/* A callback's last call may be a jump, which then seems to come from MPI. */
+static bool is_internal(const struct checked *outer, const void *caller)
+{
+    enum site_owner owner = site_owner(caller);
+
+    return owner == OWNER_AGENT ||
+           (owner == OWNER_MPI && !function_is(outer->function, "Finalize") &&
+            !function_is(outer->function, "Comm_free"));
+}
+
 static void enter_call(struct checked *call, struct function *function)
 {
     KEEP_ERRNO;
@@ -198,7 +218,7 @@ static void enter_call(struct checked *call, struct function *function)
     /* After a longjmp() out of a call, this one lies where that one did, or above it. */
     if ((uintptr_t)current <= (uintptr_t)call)
         current = NULL;
-    if (current && site_is_internal(call->caller))
+    if (current && is_internal(current, call->caller))
         return;
     call->function = function;
     call->first_operation = 1;

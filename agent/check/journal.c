@@ -35,6 +35,11 @@ void journal_flag(uint32_t flag)
     self.header->flags |= flag;
 }
 
+bool journal_has_flag(uint32_t flag)
+{
+    return self.header->flags & flag;
+}
+
 struct buf *journal_begin(enum check_record kind)
 {
     self.kind = kind;

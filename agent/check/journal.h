@@ -10,6 +10,7 @@ struct check_header *journal_open(uint32_t checks, bool threaded);
 
 bool journal_wants(enum check_signature signature);
 void journal_flag(uint32_t flag);
+bool journal_has_flag(uint32_t flag);
 
 /* Starts a record, which the caller fills. No other may be begun until journal_commit(). */
 struct buf *journal_begin(enum check_record kind);

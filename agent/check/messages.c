@@ -74,7 +74,8 @@ int64_t message_put(struct checked *call, const struct message *message)
 
 void message_check_room(const struct message *message, const struct note *note)
 {
-    if (message->buffered > self.attached)
+    /* MPI 4 has another way to attach a buffer. */
+    if (message->buffered > self.attached && !journal_has_flag(CHECK_BLIND))
         check_error(CHECK_INSUFFICIENT_BUFFER, false, note, NULL,
                     "%s needs %" PRId64 " bytes with its overhead, and %" PRId64 " are attached",
                     note->function->name, message->buffered, self.attached);

@@ -1,4 +1,4 @@
-/* Writes the pulse file: now and then while the rank is busy, and once when it falls still. */
+/* Writes the pulse file: now and then while the rank is busy or waits, and when it falls still. */
 #include "agent/check/pulse.h"
 
 #include "agent/check/journal.h"
@@ -35,7 +35,7 @@ static void *beat(void *data UNUSED)
 
     for (uint64_t tick = 1; !self.stopping; tick++) {
         uint64_t progress = activity.progress;
-        bool polling;
+        bool polling, changed, due;
 
         quiet = progress == now.progress ? quiet + 1 : 0;
         unpolled = activity.polls == polls ? unpolled + 1 : 0;
@@ -49,9 +49,11 @@ static void *beat(void *data UNUSED)
         now.length = __atomic_load_n(&self.header->length, __ATOMIC_RELAXED);
         now.still = quiet >= CHECK_STILL_TICKS;
         now.waiting = activity.blocked > 0 || polling;
-        if (now.still || self.pulse.still ? memcmp(&now, &self.pulse, sizeof(now)) != 0
-                                          : tick % CHECK_PULSE_TICKS == 0)
-            publish(&now, now.still);
+        changed = memcmp(&now, &self.pulse, sizeof(now)) != 0;
+        due = tick % CHECK_PULSE_TICKS == 0;
+        now.beats += due && now.waiting;
+        if (now.still || self.pulse.still ? changed || (due && now.waiting) : due)
+            publish(&now, now.still && changed);
         syscall(SYS_futex, &self.stopping, FUTEX_WAIT_PRIVATE, 0,
                 &(struct timespec){CHECK_TICK / SEC, CHECK_TICK % SEC});
     }

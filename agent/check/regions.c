@@ -7,6 +7,7 @@
 
 #include <string.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #define PAGE 4096 /* no system has smaller ones */
 #define LANES 4
@@ -102,13 +103,18 @@ static void *at(intptr_t address)
     return (void *)address; /* NOLINT(performance-no-int-to-ptr): MPI's addresses are numbers */
 }
 
-/* Asking the kernel costs more than a short message, and short buffers are seldom unmapped. */
+/* Asking the kernel costs more than a short message, and short buffers go only with the heap. */
 static bool is_readable(intptr_t address, bool may_remember)
 {
     static intptr_t known[CHECK_PAGES_KNOWN];
+    static void *heap_end;
     intptr_t *slot = &known[(uintptr_t)address / PAGE % CHECK_PAGES_KNOWN];
     char byte;
 
+    if (heap_end != sbrk(0)) {
+        heap_end = sbrk(0);
+        memset(known, 0, sizeof(known));
+    }
     if (may_remember && *slot == (address | (PAGE - 1)))
         return true;
     if (process_vm_readv(getpid(), &(struct iovec){&byte, 1}, 1, &(struct iovec){at(address), 1}, 1,

@@ -275,7 +275,6 @@ static void start(struct checked *call, struct request *request)
     request->note.ticks = call_note(call)->ticks;
     request->note.thread = call->note.thread;
     message_check_room(&request->message, &request->note);
-    memory_check(&request->memory, &request->note);
     journal_begin(CHECK_CALL);
     note_put(&request->note);
     request->operation = message_put(call, &request->message);
@@ -306,6 +305,8 @@ static void after_start(struct checked *call)
             continue;
         request->active = true;
         request->cancelled = false;
+        /* Only now, so that those of one MPI_Startall are checked against each other. */
+        memory_check(&request->memory, &request->note);
         memory_hold(&request->hold, &request->memory, &request->note);
     }
     unwatch(call);

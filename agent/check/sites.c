@@ -11,14 +11,8 @@
 #include <link.h>
 #include <unwind.h>
 
-enum owner {
-    OWNER_PROGRAM,
-    OWNER_BINDING,
-    OWNER_INTERNAL,
-};
-
 struct site {
-    enum owner owner;
+    enum site_owner owner;
     uint32_t id;
 };
 
@@ -28,15 +22,15 @@ static struct {
     char path[PATH_MAX];
 } self;
 
-static enum owner owner_of(const char *file)
+static enum site_owner owner_of(const char *file)
 {
     static const struct {
         const char *prefix;
-        enum owner owner;
+        enum site_owner owner;
     } libraries[] = {
-        {"librankmon-", OWNER_INTERNAL}, {"libmpi.so", OWNER_INTERNAL},
-        {"libmpich.so", OWNER_INTERNAL}, {"mca_", OWNER_INTERNAL},
-        {"libmca_", OWNER_INTERNAL},     {"libopen-", OWNER_INTERNAL},
+        {"librankmon-", OWNER_AGENT}, {"libmpi.so", OWNER_MPI},
+        {"libmpich.so", OWNER_MPI}, {"mca_", OWNER_MPI},
+        {"libmca_", OWNER_MPI},     {"libopen-", OWNER_MPI},
         {"libmpi_", OWNER_BINDING},      {"libmpich", OWNER_BINDING},
         {"libmpifort", OWNER_BINDING},   {"libmpicxx", OWNER_BINDING},
     };
@@ -87,9 +81,9 @@ static struct site site_before(const void *address)
     return site_at((const char *)address - 1);
 }
 
-bool site_is_internal(const void *address)
+enum site_owner site_owner(const void *caller)
 {
-    return site_before(address).owner == OWNER_INTERNAL;
+    return site_before(caller).owner;
 }
 
 uint32_t site_of_function(const void *address)

@@ -1,11 +1,17 @@
 /* Places in the code, numbered for the check file. Everything here needs the checker's lock. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
-/* Whether code at this address is MPI's or rankmon's, and not a binding's or the program's. */
-bool site_is_internal(const void *address);
+enum site_owner {
+    OWNER_PROGRAM,
+    OWNER_BINDING, /* MPI's, for another language */
+    OWNER_MPI,
+    OWNER_AGENT,
+};
+
+/* Whose code has this return address. */
+enum site_owner site_owner(const void *caller);
 
 /* These may write a record, and give 0 if the place is unknown. */
 uint32_t site_of_function(const void *address);

@@ -65,11 +65,22 @@ struct envelope {
     int addresses;
     int types;
     int combiner;
+    bool large; /* made by a call of MPI 4, so that those of MPI 3 refuse to take it apart */
 };
 
 static bool read_envelope(MPI_Datatype handle, struct envelope *envelope)
 {
-    return PMPI_Type_get_envelope(handle, &envelope->integers, &envelope->addresses,
+    *envelope = (struct envelope){0};
+#if MPI_VERSION >= 4
+    MPI_Count integers, addresses, large, types;
+
+    if (PMPI_Type_get_envelope_c(handle, &integers, &addresses, &large, &types,
+                                 &envelope->combiner) != MPI_SUCCESS)
+        return false;
+    envelope->large = large > 0;
+#endif
+    return envelope->large ||
+           PMPI_Type_get_envelope(handle, &envelope->integers, &envelope->addresses,
                                   &envelope->types, &envelope->combiner) == MPI_SUCCESS;
 }
 
@@ -161,7 +172,7 @@ static bool describe(struct type *type, MPI_Datatype handle, int depth)
     type->extent = extent;
     if (is_predefined(envelope.combiner)) {
         describe_named(type, handle, envelope.combiner == MPI_COMBINER_NAMED);
-    } else if (type->size == 0 || !describe_derived(type, handle, envelope, depth)) {
+    } else if (type->size == 0 || envelope.large || !describe_derived(type, handle, envelope, depth)) {
         type->layout.unknown = type->size > 0;
         begin_record(type, CHECK_UNTYPED, "");
         journal_commit();
@@ -225,10 +236,19 @@ static void after_making(struct checked *call)
         free(note);
 }
 
+/* Ranks match a predefined type by the name that MPI gave it. */
+static void before_naming(struct checked *call)
+{
+    type_describe(ARG(call, MPI_Datatype, TYPE));
+}
+
 const struct rules *type_rules(struct function *function)
 {
     static const struct rules making = {.after = after_making, .local = true};
+    static const struct rules naming = {.before = before_naming, .local = true};
 
+    if (function_is(function, "Type_set_name"))
+        return &naming;
     return text_after(function->name, "MPI_Type_") && function->places[ARG_MADE] ? &making : NULL;
 }
 

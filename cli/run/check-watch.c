@@ -14,8 +14,9 @@
 struct watched {
     uint64_t id;
     int size;
-    uint64_t progress; /* of all its ranks */
-    int64_t waited;    /* since that changed, while some rank waited */
+    uint64_t beats;    /* of all its ranks */
+    int64_t silent;    /* since those last rose */
+    int64_t waited;    /* since any launch made progress, while some rank lived and waited */
     uint64_t judged;   /* a hash of the pulses that were last found not to be stuck */
     int64_t rest;      /* until it may be judged again, while some ranks make progress */
     struct check_runner ranks[];
@@ -28,6 +29,7 @@ struct check_watch {
     int64_t timeout;
     struct map launches;
     struct map known; /* to struct check_runner, by the hash of a file's name */
+    uint64_t progress; /* of all launches, since one may wait for another that it has spawned */
     bool ended;
 
     pthread_t thread;
@@ -86,6 +88,7 @@ static void read_pulses(struct check_watch *watch)
 
 struct survey {
     uint64_t progress;
+    uint64_t beats;
     uint64_t stillness; /* a hash of where the ranks that are still stand */
     bool all_still;
     bool waiting;
@@ -100,6 +103,7 @@ static struct survey survey_of(const struct watched *launch)
         const struct check_pulse *pulse = &launch->ranks[i].pulse;
 
         survey.progress += pulse->progress;
+        survey.beats += pulse->beats;
         survey.stillness = hash_number(survey.stillness, pulse->still ? pulse->length + 1 : 0);
         survey.all_still &= pulse->still != 0;
         survey.waiting |= pulse->waiting;
@@ -122,16 +126,40 @@ static bool is_stuck(const struct check_watch *watch, struct watched *launch,
     return stuck;
 }
 
-static bool must_end(const struct check_watch *watch, struct watched *launch, int64_t elapsed)
+static bool made_progress(struct check_watch *watch)
+{
+    uint64_t before = watch->progress;
+    size_t position = 0;
+
+    watch->progress = 0;
+    for (const struct watched *one; (one = map_next(&watch->launches, &position));)
+        watch->progress += survey_of(one).progress;
+    return watch->progress != before;
+}
+
+/* The last pulse of a rank that was killed or stopped says for ever that it waits. */
+static void count_wait(struct watched *launch, const struct survey *survey, int64_t elapsed,
+                       bool progressed)
+{
+    launch->silent += elapsed;
+    if (progressed || !survey->waiting) {
+        launch->waited = launch->silent = 0;
+    } else if (survey->beats != launch->beats) {
+        launch->waited += MIN(launch->silent, MAX(elapsed, CHECK_PULSE_GRACE));
+        launch->silent = 0;
+    }
+    launch->beats = survey->beats;
+}
+
+static bool must_end(const struct check_watch *watch, struct watched *launch, int64_t elapsed,
+                     bool progressed)
 {
     struct survey survey = survey_of(launch);
     char duration[TIME_TEXT_SIZE];
     struct error err;
     bool stuck;
 
-    launch->waited =
-        survey.waiting && survey.progress == launch->progress ? launch->waited + elapsed : 0;
-    launch->progress = survey.progress;
+    count_wait(launch, &survey, elapsed, progressed);
     launch->rest -= MIN(launch->rest, elapsed);
     stuck = is_stuck(watch, launch, &survey);
     if (!stuck && (!watch->timeout ||
@@ -171,12 +199,14 @@ static void *keep_watch(void *data)
     for (int64_t pause = CHECK_TICK, elapsed; !watch->ended && rest(watch, pause);) {
         int64_t start = clock_now(CLOCK_THREAD_CPUTIME_ID);
         size_t position = 0;
+        bool progressed;
 
         elapsed = pause;
         read_pulses(watch);
+        progressed = made_progress(watch);
         pause = MAX(CHECK_TICK, CHECK_WATCH_SHARE * (clock_now(CLOCK_THREAD_CPUTIME_ID) - start));
         for (struct watched *one; !watch->ended && (one = map_next(&watch->launches, &position));)
-            watch->ended = must_end(watch, one, elapsed);
+            watch->ended = must_end(watch, one, elapsed, progressed);
     }
     if (watch->ended)
         keeper_send(watch->channel, SIGTERM);

@@ -46,7 +46,7 @@ static bool has_taker(const struct player *receiver, const struct operation *sen
 {
     size_t position = 0;
 
-    for (const struct operation *one; (one = map_next(&receiver->operations, &position));) {
+    for (const struct operation *one; (one = map_next(&receiver->open, &position));) {
         if (messages_accept(one, send))
             return true;
     }

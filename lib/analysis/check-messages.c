@@ -125,6 +125,9 @@ void messages_post(struct replay *replay, struct operation *operation)
     }
     operation->unsure = check_log_ending(log, operation->posted.id, CHECK_UNSURE);
     operation->peer = -1;
+    if (matched || peer == CHECK_ANY || tag == CHECK_ANY || operation->unsure)
+        replay->failed |=
+            map_put(&operation->owner->open, (uint64_t)operation->posted.id, operation) < 0;
     if (!is_send(operation) && (peer == CHECK_ANY || tag == CHECK_ANY || operation->unsure))
         return;
     if (peer >= 0 && peer < comm->peers)

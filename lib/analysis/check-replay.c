@@ -15,6 +15,7 @@ void replay_complete(struct replay *replay, struct operation *operation)
     struct player *owner = operation->owner;
 
     owner->buffered -= operation->posted.buffered;
+    map_remove(&owner->open, (uint64_t)operation->posted.id);
     free(map_remove(&owner->operations, (uint64_t)operation->posted.id));
     wake(replay, owner);
 }
@@ -167,6 +168,7 @@ static void replay_free(struct replay *replay)
         for (void *operation; (operation = map_next(&player->operations, &position));)
             free(operation);
         map_free(&player->operations);
+        map_free(&player->open);
         map_free(&player->made);
         map_free(&player->doomed);
     }

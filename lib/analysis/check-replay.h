@@ -31,6 +31,7 @@ struct player {
     struct check_log *log;
     struct reader unread;
     struct map operations; /* by number */
+    struct map open;       /* the wildcards among them, and those that may have been cancelled */
     struct map made;       /* how many communicators, by how they were made */
     bool absent;           /* nothing is known of what it does from here on */
     bool queued;

@@ -101,6 +101,7 @@ struct check_pulse {
     uint64_t launch;
     uint64_t length;   /* of its records; if it is still, they can all be read from other hosts */
     uint64_t progress; /* rises with each call that is no empty poll */
+    uint64_t beats;    /* rises every CHECK_PULSE_TICKS while it waits, to show that it lives */
     int32_t rank;
     int32_t size;
     uint32_t still;     /* it has made no progress for CHECK_STILL_TICKS */

@@ -25,8 +25,10 @@ SURVIVED = {
     "returned_error": (FAILED, [0, 1]),
     "overlapping_receives": ("LOCAL:MEMORY:OVERLAP", [0]),
     "overlapping_strides": ("LOCAL:MEMORY:OVERLAP", [1]),
+    "overlapping_starts": ("LOCAL:MEMORY:OVERLAP", [0]),
     "overlapping_exchange": ("LOCAL:MEMORY:OVERLAP", [0, 1]),
     "changed_buffer": ("LOCAL:MEMORY:ILLEGAL_MODIFICATION", [0]),
+    "freed_buffer": ("LOCAL:MEMORY:ILLEGAL_MODIFICATION", [0]),
     "changed_contribution": ("LOCAL:MEMORY:ILLEGAL_MODIFICATION", [1]),
     "leaked_request": ("LOCAL:REQUEST:NOT_FREED", [1]),
     "leaked_persistent_request": ("LOCAL:REQUEST:NOT_FREED", [0, 1]),
@@ -160,7 +162,7 @@ def test_a_mistake_is_reported_though_the_job_aborts_or_hangs(mistakes, case, mp
 @each_mpi
 def test_legal_but_unusual_mpi_raises_nothing(checked, build, mpi):
     cases = re.findall(r"^CASE\((\w+)\)", (PROGRAMS / "check-unusual.c").read_text(), re.M)
-    cases = [case for case in cases if case not in ("threads", "large_counts")]
+    cases = [case for case in cases if case not in ("threads", "large_counts", "late_abort")]
     done = checked(*mpirun(3, mpi), build("check-unusual", mpi), "right", *cases)
     assert_clean(done)
     assert "not checked" not in done.stderr
@@ -172,6 +174,14 @@ def test_threads_and_calls_of_mpi_4_raise_nothing(checked, build, mpi):
                    THREADS="1")
     assert_clean(done)
     assert ("calls that MPI 4 added" in done.stderr) == (mpi == "mpich")
+
+
+@pytest.mark.slow
+def test_ranks_that_died_waiting_do_not_end_what_follows_them(checked, build):
+    # The pause is the subject: it outlasts the timeout.
+    done = checked("sh", "-c", '"$@"; sleep 6', "sh", *mpirun(2, "mpich"), build("check-unusual", "mpich"),
+                   "right", "late_abort", flags=["--deadlock-timeout", "4s"])
+    assert_clean(done)
 
 
 @each_mpi

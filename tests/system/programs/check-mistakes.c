@@ -1,6 +1,7 @@
 /* Mistakes in the use of MPI, each beside its correct twin. They need two ranks, and allow more. */
 #include "check-cases.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -62,6 +63,22 @@ CASE(overlapping_strides)
     MPI_Type_free(&evens);
 }
 
+CASE(overlapping_starts)
+{
+    MPI_Request requests[2];
+
+    if (rank == 0) {
+        MPI_Recv_init(a, 4, MPI_INT, 1, 0, comm, &requests[0]);
+        MPI_Recv_init(a + (wrong ? 3 : 4), 4, MPI_INT, 1, 0, comm, &requests[1]);
+        MPI_Startall(2, requests);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+        MPI_Request_free(&requests[0]);
+        MPI_Request_free(&requests[1]);
+    }
+    for (int i = 0; rank == 1 && i < 2; i++)
+        SEND(b, 4, MPI_INT, 0);
+}
+
 CASE(overlapping_exchange)
 {
     PAIR_ONLY;
@@ -79,6 +96,32 @@ CASE(changed_buffer)
         WAIT(&request);
     } else if (rank == 1) {
         RECEIVE(b, 11, MPI_INT, 0);
+    }
+}
+
+/* MPI has no more use for so short a buffer, so the checker must not be what crashes. */
+CASE(freed_buffer)
+{
+    const int bytes = 8 << 20;
+    MPI_Request request;
+
+    if (rank == 0) {
+        char *block;
+
+        mallopt(M_MMAP_THRESHOLD, 2 * bytes);
+        block = malloc(bytes);
+        memset(block + bytes / 2, 1, sizeof(int));
+        MPI_Isend(block + bytes / 2, 1, MPI_INT, 1, 0, comm, &request);
+        RECEIVE(b, 1, MPI_INT, 1);
+        if (wrong) {
+            ++block[bytes / 2];
+            free(block);
+            malloc_trim(0);
+        }
+        WAIT(&request);
+    } else if (rank == 1) {
+        RECEIVE(b, 1, MPI_INT, 0);
+        SEND(b, 1, MPI_INT, 0);
     }
 }
 

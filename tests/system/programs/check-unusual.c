@@ -323,6 +323,16 @@ CASE(late_sender)
         SEND(a, 1, MPI_INT, rank + 1);
 }
 
+/* Late enough for the others to have said that they wait. */
+CASE(late_abort)
+{
+    if (rank == 0) {
+        usleep(1500000);
+        MPI_Abort(comm, 1);
+    }
+    MPI_Barrier(comm);
+}
+
 static void *receive_all(void *data)
 {
     for (int i = 0; i < 20; i++)
@@ -344,9 +354,67 @@ CASE(threads)
 CASE(large_counts)
 {
 #if MPI_VERSION >= 4
-    if (rank == 0)
+    if (rank == 0) {
         MPI_Send_c(a, 1, MPI_INT, 1, 0, comm);
-    if (rank == 1)
+        MPI_Buffer_attach_c(b, sizeof(b));
+        MPI_Bsend(a, 1, MPI_INT, 1, 0, comm);
+    }
+    for (int i = 0; rank == 1 && i < 2; i++)
         RECEIVE(a, 1, MPI_INT, 0);
 #endif
+}
+
+/* One side's type comes from MPI 4, whose types MPI 3's calls cannot take apart. */
+CASE(large_types)
+{
+#if MPI_VERSION >= 4
+    MPI_Datatype pair, pairs;
+
+    MPI_Type_contiguous_c(2, MPI_INT, &pair);
+    MPI_Type_contiguous(2, pair, &pairs);
+    MPI_Type_commit(&pair);
+    MPI_Type_commit(&pairs);
+    pass(2, MPI_INT, 1, pair);
+    pass(1, pairs, 4, MPI_INT);
+    MPI_Type_free(&pair);
+    MPI_Type_free(&pairs);
+#endif
+}
+
+CASE(renamed_type)
+{
+    if (rank == 0)
+        MPI_Type_set_name(MPI_UNSIGNED_SHORT, "pixel");
+    pass(1, MPI_UNSIGNED_SHORT, 1, MPI_UNSIGNED_SHORT);
+}
+
+static int drain(MPI_Comm dying, int key, void *value, void *data)
+{
+    MPI_Recv(b, 1, MPI_INT, PREVIOUS, 0, dying, MPI_STATUS_IGNORE);
+    return MPI_SUCCESS;
+}
+
+/* Its call becomes a jump, and so seems to come from MPI itself. */
+static __attribute__((optimize("O2"))) int free_request(MPI_Comm dying, int key, void *request,
+                                                        void *data)
+{
+    return MPI_Request_free(request);
+}
+
+CASE(delete_callbacks)
+{
+    static MPI_Request sent, idle[2];
+    int key;
+
+    MPI_Recv_init(b, 1, MPI_INT, PREVIOUS, 1, MPI_COMM_WORLD, &idle[0]);
+    MPI_Recv_init(b, 1, MPI_INT, PREVIOUS, 1, MPI_COMM_WORLD, &idle[1]);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_request, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, &idle[0]);
+    MPI_Comm_set_attr(comm, key, &idle[1]);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, drain, &key, NULL);
+    MPI_Comm_set_attr(comm, key, NULL);
+    MPI_Issend(a, 1, MPI_INT, NEXT, 0, comm, &sent);
+    MPI_Request_free(&sent);
+    MPI_Comm_free(&comm);
+    MPI_Barrier(MPI_COMM_WORLD);
 }
