@@ -23,7 +23,7 @@ int check_findings(struct log_launch *launch, int number, json_t **findings, str
                     result.unchecked, ranks_word(result.unchecked));
     if (result.cut)
         log_warning("the messages and collectives of %d %s were checked only in part, because a "
-                    "check file reached %d MiB or the disk was full; check a shorter run",
+                    "check file reached %d MiB, filled the disk or is damaged; check a shorter run",
                     result.cut, ranks_word(result.cut), (int)(CHECK_LOG_SIZE_MAX / MIB));
     if (result.blind)
         log_warning("the messages and collectives of %d %s were not checked, because they use "
@@ -35,4 +35,16 @@ int check_findings(struct log_launch *launch, int number, json_t **findings, str
                     CHECK_ERRORS_MAX);
     *findings = result.findings;
     return 0;
+}
+
+void check_tell_findings(const json_t *findings)
+{
+    const json_t *finding, *call;
+    size_t i, k;
+
+    json_array_foreach (findings, i, finding) {
+        log_warning("%s: %s", json_text_at(finding, "signature"), json_text_at(finding, "summary"));
+        json_array_foreach (json_object_get(finding, "evidence"), k, call)
+            log_info("  %s", json_text_at(call, "text"));
+    }
 }

@@ -39,3 +39,6 @@ bool check_watch_stop(struct check_watch *watch);
  * were not checked. It gives an array of findings, or leaves NULL if it was not a checked run.
  */
 int check_findings(struct log_launch *launch, int number, json_t **findings, struct error *err);
+
+/* For a run without samples, which has no report to show them. */
+void check_tell_findings(const json_t *findings);

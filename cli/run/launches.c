@@ -2,8 +2,8 @@
  * Joins what the daemon and the agent know of a run's ranks. The agent's times are exact; the
  * daemon also knows the ranks that had no agent, and the CPU time of those that were killed.
  */
-#include "base/map.h"
 #include "base/log.h"
+#include "base/map.h"
 #include "cli/run/check.h"
 #include "cli/run/run.h"
 
@@ -177,13 +177,16 @@ static int add_traced(const struct accounts *accounts, const struct log_launch *
 }
 
 /* The manifest gets the number of errors, if the run was checked. */
-static void judge(const struct run *run, struct log_launch *traced, struct run_launch *launch)
+static void judge(const struct run *run, struct log_launch *traced, struct run_launch *launch,
+                  bool has_report)
 {
     size_t before = (size_t)MAX(json_integer_at(run->manifest, "mpi_errors"), 0);
     struct error err;
 
     if (check_findings(traced, launch->number, &launch->findings, &err) < 0)
         log_warning("launch %d was not checked: %s", launch->number, err.text);
+    if (!has_report)
+        check_tell_findings(launch->findings);
     if (launch->findings)
         json_object_set_new(run->manifest, "mpi_errors",
                             json_integer((json_int_t)(before + json_array_size(launch->findings))));
@@ -281,7 +284,8 @@ int launches_gather(const struct run *run, struct client *client, const struct l
         explain_vanished(&run->command, &logs->launches.items[i]);
         r = add_traced(&accounts, &logs->launches.items[i], launches);
         if (r == 0)
-            judge(run, &logs->launches.items[i], &launches->items[launches->count - 1]);
+            judge(run, &logs->launches.items[i], &launches->items[launches->count - 1],
+                  client && fetched == 0);
     }
     if (r == 0)
         r = add_untraced(&accounts, launches);
