@@ -3,6 +3,7 @@
 
 #include "agent/check/collectives.h"
 #include "agent/check/comms.h"
+#include "agent/check/completions.h"
 #include "agent/check/failures.h"
 #include "agent/check/memory.h"
 #include "agent/check/messages.h"
@@ -177,7 +178,8 @@ static const struct rules *rules_of(struct function *function)
         {"Grequest_start", {.after = after_other, .local = true}},
     };
     static const struct rules *(*const modules[])(struct function *) = {
-        failure_rules, type_rules, request_rules, message_rules, collective_rules};
+        failure_rules,    type_rules,    request_rules,
+        completion_rules, message_rules, collective_rules};
     static const struct rules other = {.before = before_other, .after = after_other};
 
     function_prepare(function);

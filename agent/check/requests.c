@@ -1,25 +1,9 @@
-/* Keeps the table of requests, and checks the calls that take them. */
+/* Keeps the table of requests, and checks the calls that start, cancel and free them. */
 #include "agent/check/requests.h"
 
-#include "agent/check/memory.h"
 #include "agent/check/messages.h"
 #include "base/map.h"
 #include "base/text.h"
-
-struct request {
-    MPI_Request handle;
-    struct note note; /* of the call that made it */
-    struct message message;
-    struct memory memory;
-    struct hold hold;
-    int64_t operation; /* its number, or 0 */
-    uint64_t listed;   /* by which call it was last, to find one that is given twice */
-    unsigned users;    /* the table, and calls on any thread that were given it */
-    bool persistent;
-    bool active;
-    bool finished; /* active, but MPI_Request_get_status has found it complete */
-    bool cancelled;
-};
 
 static struct {
     struct map requests; /* by handle */
@@ -36,7 +20,7 @@ static void let_go(struct request *request)
 }
 
 /* MPI may have given the handle to another thread already. */
-static void forget(struct request *request)
+void request_forget(struct request *request)
 {
     if (request && map_get(&self.requests, HANDLE_KEY(request->handle)) == request)
         let_go(map_remove(&self.requests, HANDLE_KEY(request->handle)));
@@ -84,7 +68,7 @@ void request_made(struct checked *call, bool persistent)
          (!started || call->message.step == CHECK_RECEIVE || !stand_in(handle))))
         return;
     request = malloc(sizeof(*request));
-    forget(map_get(&self.requests, HANDLE_KEY(*handle)));
+    request_forget(map_get(&self.requests, HANDLE_KEY(*handle)));
     if (!request || map_put(&self.requests, HANDLE_KEY(*handle), request) < 0) {
         free(request);
         journal_flag(CHECK_BLIND);
@@ -117,14 +101,13 @@ static void report_illegal(struct checked *call, const struct request *request, 
                 call->function->name, what);
 }
 
-static const MPI_Request *handles_of(const struct checked *call)
+const MPI_Request *request_handles(const struct checked *call)
 {
     return HAS(call, REQUESTS) ? ARG(call, MPI_Request *, REQUESTS)
                                : ARG(call, MPI_Request *, REQUEST);
 }
 
-/* Looks the requests up, since the call may clear their handles. Unknown ones are NULL. */
-static void watch(struct checked *call, const MPI_Request *handles)
+void requests_watch(struct checked *call, const MPI_Request *handles)
 {
     int count = HAS(call, REQUESTS) ? ARG(call, int, COUNT) : 1;
 
@@ -152,121 +135,12 @@ static void watch(struct checked *call, const MPI_Request *handles)
     }
 }
 
-static void unwatch(struct checked *call)
+void requests_unwatch(struct checked *call)
 {
     for (size_t i = 0; i < call->watched_count; i++)
         let_go(call->watched[i]);
     if (call->watched != call->few_watched)
         free(call->watched);
-}
-
-static bool is_under_way(const struct request *request)
-{
-    return request && request->active && !request->finished;
-}
-
-/* The operation that must be matched before the request can complete, or 0. */
-static int64_t awaited(const struct request *request)
-{
-    return is_under_way(request) && !request->message.buffered && !request->cancelled
-               ? request->operation
-               : 0;
-}
-
-static void record_wait(struct checked *call, const MPI_Request *handles)
-{
-    bool any = HAS(call, INDEX) || HAS(call, INDICES);
-
-    call_record(call);
-    call_wait_step(call, any ? CHECK_WAIT_ANY : CHECK_WAIT_ALL);
-    for (size_t i = 0; i < call->watched_count; i++) {
-        const struct request *request = call->watched[i];
-
-        /* To a wait for any, a 0 is something that may complete by itself. */
-        if (request ? request->active : any && handles[i] != MPI_REQUEST_NULL)
-            JOURNAL_PUT(awaited(request));
-    }
-    journal_commit();
-}
-
-static void before_completion(struct checked *call)
-{
-    MPI_Request only = ARG(call, MPI_Request, REQUEST);
-    const MPI_Request *handles = call->function->variant ? &only : handles_of(call);
-    bool needs_status = false;
-
-    watch(call, handles);
-    for (size_t i = 0; i < call->watched_count; i++) {
-        const struct request *request = call->watched[i];
-
-        needs_status |=
-            is_under_way(request) && (request->cancelled || message_is_wildcard(&request->message));
-    }
-    if (needs_status)
-        call_statuses(call, HAS(call, STATUSES) ? call->watched_count : 1);
-    if (!call->function->polls)
-        record_wait(call, handles);
-}
-
-static void complete(struct checked *call, struct request *request, const MPI_Status *status)
-{
-    if (!request || !request->active)
-        return;
-    if (call->function->polls)
-        call_note(call);
-    if (is_under_way(request) && request->operation) {
-        if (request->cancelled && (!status || abi_status_cancelled(status)))
-            JOURNAL_RECORD(CHECK_OUTCOME, request->operation, status ? CHECK_VOID : CHECK_UNSURE);
-        else if (message_is_wildcard(&request->message))
-            message_matched(request->operation, status);
-        if (request->message.step != CHECK_SEND &&
-            (call->function->polls || HAS(call, INDEX) || HAS(call, INDICES)))
-            JOURNAL_RECORD(CHECK_DONE, request->operation);
-    }
-    memory_release(&request->hold, call);
-    request->active = request->finished = call->function->variant;
-    if (!request->active && !request->persistent)
-        forget(request);
-}
-
-static void complete_listed(struct checked *call)
-{
-    const int *indices = ARG(call, int *, INDICES);
-    int count = indices ? *ARG(call, int *, DONE) : (int)call->watched_count;
-    bool some_failed = abi_error_class(call->result) == MPI_ERR_IN_STATUS;
-
-    if (HAS(call, INDEX)) {
-        indices = ARG(call, int *, INDEX);
-        count = 1;
-    }
-    for (int i = 0; i < count; i++) {
-        size_t index = (size_t)(indices ? indices[i] : i);
-        const MPI_Status *status = call->statuses ? &call->statuses[i] : NULL;
-
-        if (index < call->watched_count &&
-            (!some_failed || (status && status->MPI_ERROR != MPI_ERR_PENDING)))
-            complete(call, call->watched[index], status);
-    }
-}
-
-static void after_completion(struct checked *call)
-{
-    if (call_took_effect(call) && (!HAS(call, FLAG) || *ARG(call, int *, FLAG)))
-        complete_listed(call);
-    /* After a failure, only the handles tell which are gone. */
-    for (size_t i = 0; call->result != MPI_SUCCESS && i < call->watched_count; i++) {
-        if (!call->function->variant && call->watched[i] &&
-            (call->watched[i]->persistent || handles_of(call)[i] == MPI_REQUEST_NULL))
-            complete(call, call->watched[i], NULL);
-    }
-    unwatch(call);
-}
-
-static void raise_hidden_error(struct checked *call)
-{
-    if (call->own_statuses && call->result == MPI_SUCCESS && function_is(call->function, "Waitall"))
-        call->result = abi_raise_hidden_error(ARG(call, int, COUNT),
-                                              ARG(call, MPI_Request *, REQUESTS), call->statuses);
 }
 
 /* Each is recorded with the call that made it, which has the arguments. */
@@ -283,7 +157,7 @@ static void start(struct checked *call, struct request *request)
 
 static void before_start(struct checked *call)
 {
-    watch(call, handles_of(call));
+    requests_watch(call, request_handles(call));
     for (size_t i = 0; i < call->watched_count; i++) {
         struct request *request = call->watched[i];
 
@@ -309,14 +183,14 @@ static void after_start(struct checked *call)
         memory_check(&request->memory, &request->note);
         memory_hold(&request->hold, &request->memory, &request->note);
     }
-    unwatch(call);
+    requests_unwatch(call);
 }
 
 static void before_cancel(struct checked *call)
 {
     struct request *request;
 
-    watch(call, handles_of(call));
+    requests_watch(call, request_handles(call));
     request = call->watched_count ? call->watched[0] : NULL;
     if (request && !request->active)
         report_illegal(call, request, "a persistent request that is not active");
@@ -331,9 +205,9 @@ static void before_free(struct checked *call)
 {
     const struct request *request;
 
-    watch(call, handles_of(call));
+    requests_watch(call, request_handles(call));
     request = call->watched_count ? call->watched[0] : NULL;
-    if (is_under_way(request) && !request->cancelled &&
+    if (request_is_under_way(request) && !request->cancelled &&
         (request->message.step == CHECK_COLLECTIVE || request->memory.writes.spans.count > 0 ||
          (request->message.step == CHECK_RECEIVE && request->message.count > 0 &&
           request->message.peer != CHECK_NULL)))
@@ -346,29 +220,20 @@ static void after_free(struct checked *call)
 {
     struct request *request = call->watched_count ? call->watched[0] : NULL;
 
-    if (call->result == MPI_SUCCESS && is_under_way(request) && request->cancelled &&
+    if (call->result == MPI_SUCCESS && request_is_under_way(request) && request->cancelled &&
         request->operation)
         JOURNAL_RECORD(CHECK_OUTCOME, request->operation, CHECK_UNSURE);
     if (call->result == MPI_SUCCESS)
-        forget(request);
-    unwatch(call);
+        request_forget(request);
+    requests_unwatch(call);
 }
 
 const struct rules *request_rules(struct function *function)
 {
-    static const struct rules completing = {before_completion, after_completion, raise_hidden_error,
-                                            false};
     static const struct rules starting = {.before = before_start, .after = after_start};
-    static const struct rules cancelling = {.before = before_cancel, .after = unwatch};
+    static const struct rules cancelling = {.before = before_cancel, .after = requests_unwatch};
     static const struct rules freeing = {.before = before_free, .after = after_free};
 
-    /* It takes the handle itself, and leaves the request. */
-    if (function_is(function, "Request_get_status")) {
-        function->variant = 1;
-        return &completing;
-    }
-    if (text_after(function->name, "MPI_Wait") || text_after(function->name, "MPI_Test"))
-        return &completing;
     if (text_after(function->name, "MPI_Start"))
         return &starting;
     if (function_is(function, "Cancel"))

@@ -28,11 +28,10 @@ static enum site_owner owner_of(const char *file)
         const char *prefix;
         enum site_owner owner;
     } libraries[] = {
-        {"librankmon-", OWNER_AGENT}, {"libmpi.so", OWNER_MPI},
-        {"libmpich.so", OWNER_MPI}, {"mca_", OWNER_MPI},
-        {"libmca_", OWNER_MPI},     {"libopen-", OWNER_MPI},
-        {"libmpi_", OWNER_BINDING},      {"libmpich", OWNER_BINDING},
-        {"libmpifort", OWNER_BINDING},   {"libmpicxx", OWNER_BINDING},
+        {"librankmon-", OWNER_AGENT}, {"libmpi.so", OWNER_MPI},    {"libmpich.so", OWNER_MPI},
+        {"mca_", OWNER_MPI},          {"libmca_", OWNER_MPI},      {"libopen-", OWNER_MPI},
+        {"libmpi_", OWNER_BINDING},   {"libmpich", OWNER_BINDING}, {"libmpifort", OWNER_BINDING},
+        {"libmpicxx", OWNER_BINDING},
     };
 
     for (size_t i = 0; i < COUNT_OF(libraries); i++) {

@@ -172,7 +172,8 @@ static bool describe(struct type *type, MPI_Datatype handle, int depth)
     type->extent = extent;
     if (is_predefined(envelope.combiner)) {
         describe_named(type, handle, envelope.combiner == MPI_COMBINER_NAMED);
-    } else if (type->size == 0 || envelope.large || !describe_derived(type, handle, envelope, depth)) {
+    } else if (type->size == 0 || envelope.large ||
+               !describe_derived(type, handle, envelope, depth)) {
         type->layout.unknown = type->size > 0;
         begin_record(type, CHECK_UNTYPED, "");
         journal_commit();

@@ -14,11 +14,11 @@
 struct watched {
     uint64_t id;
     int size;
-    uint64_t beats;    /* of all its ranks */
-    int64_t silent;    /* since those last rose */
-    int64_t waited;    /* since any launch made progress, while some rank lived and waited */
-    uint64_t judged;   /* a hash of the pulses that were last found not to be stuck */
-    int64_t rest;      /* until it may be judged again, while some ranks make progress */
+    uint64_t beats;  /* of all its ranks */
+    int64_t silent;  /* since those last rose */
+    int64_t waited;  /* since any launch made progress, while some rank lived and waited */
+    uint64_t judged; /* a hash of the pulses that were last found not to be stuck */
+    int64_t rest;    /* until it may be judged again, while some ranks make progress */
     struct check_runner ranks[];
 };
 
@@ -28,7 +28,7 @@ struct check_watch {
     uint32_t checks;
     int64_t timeout;
     struct map launches;
-    struct map known; /* to struct check_runner, by the hash of a file's name */
+    struct map known;  /* to struct check_runner, by the hash of a file's name */
     uint64_t progress; /* of all launches, since one may wait for another that it has spawned */
     bool ended;
 

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -185,7 +187,9 @@ def test_ranks_that_died_waiting_do_not_end_what_follows_them(checked, build):
 
 
 @each_mpi
-@pytest.mark.parametrize("flags", [[], pytest.param(["-DF08"], marks=pytest.mark.slow)], ids=["mpi", "f08"])
+@pytest.mark.parametrize("flags", [
+    pytest.param([], id="mpi"), pytest.param(["-DF08"], id="f08", marks=pytest.mark.slow),
+    pytest.param(["-DHEADER"], id="mpif.h", marks=pytest.mark.slow)])
 def test_fortran(checked, tmp_path, flags, mpi):
     need("gfortran")
     run(f"mpif90.{mpi}", "-g", *flags, "-o", tmp_path / "solver", PROGRAMS / "check-fortran.F90")
@@ -200,6 +204,50 @@ def test_fortran(checked, tmp_path, flags, mpi):
         assert call["file"].endswith("check-fortran.F90")
         # gfortran's line table gives these two a line nearby.
         assert name in source_line(call) or name in ("MPI_Allreduce", "MPI_Wait")
+
+
+@each_mpi
+@pytest.mark.slow
+def test_checking_goes_on_after_an_exception_through_mpi(checked, tmp_path, mpi):
+    need("g++")
+    run(f"mpicxx.{mpi}", "-g", "-o", tmp_path / "solver", PROGRAMS / "check-exceptions.cc")
+    assert_clean(checked(*mpirun(2, mpi), "./solver", "right"))
+    done = checked(*mpirun(2, mpi), "./solver", "wrong")
+    assert (done.returncode, done.stdout) == (3, "caught\n"), done.stderr
+    assert verdicts(done.errors) == [("LOCAL:MEMORY:ILLEGAL_MODIFICATION", [0, 1]), (FAILED, [1])]
+    assert any("exchange" in call["function"] for error in done.errors for call in calls(error))
+
+
+@pytest.mark.slow
+def test_mpi4py(checked):
+    pytest.importorskip("mpi4py")
+    done = checked(*mpirun(2), sys.executable, "-c", """if True:
+        from array import array
+        from mpi4py import MPI
+        world = MPI.COMM_WORLD
+        assert world.allreduce(1) == 2 and world.bcast(world.rank) == 0
+        request = world.isend([world.rank], 1 - world.rank)
+        assert world.recv() == [1 - world.rank]
+        request.wait()
+        world.Bcast(array("if"[world.rank], [1]))""")
+    assert verdicts(done.errors) == [("GLOBAL:COLLECTIVE:DATATYPE:MISMATCH", [0, 1])], done.stderr
+
+
+def test_finish_tells_errors_even_without_samples_and_damage_gives_no_false_ones(checked, build, tmp_path):
+    done = checked("sh", "-c", '"$@"; cp -r out raw; rm raw/.*/nodes/*.frames', "sh", *mpirun(2, "mpich"),
+                   build("check-mistakes", "mpich"), "wrong", "leaked_type", "other_type")
+    signatures = sorted(error["signature"] for error in done.errors)
+    assert signatures == [TYPES, "LOCAL:DATATYPE:NOT_FREED"]
+    for name, damage, words, marked in [
+            ("whole", bytes, "check-mistakes.c:", sorted(signatures * 2)),
+            ("short", lambda data: data[:100], "no readable check file", signatures[1:]),
+            ("garbled", lambda data: data[:64] + b"\xff" * len(data), "only in part", signatures[1:])]:
+        folder = shutil.copytree(tmp_path / "raw", tmp_path / name)
+        path = min(folder.rglob("*.check"))
+        path.write_bytes(damage(path.read_bytes()))
+        said = rankmon("finish", folder).stderr
+        assert words in said and markers(folder) == marked
+        assert {one for one in signatures if one in said} == set(marked)
 
 
 def test_one_error_on_many_ranks_is_one_finding_and_checks_can_be_skipped(mistakes):

@@ -1,13 +1,19 @@
-! Mistakes in Fortran, or with the argument "right" their twins. F08 chooses that module.
+! Mistakes in Fortran, or with the argument "right" their twins. F08 chooses that module,
+! and HEADER mpif.h.
 program mistakes
 #ifdef F08
   use mpi_f08
 #define HANDLE(kind) type(kind)
 #else
+#ifndef HEADER
   use mpi
+#endif
 #define HANDLE(kind) integer
 #endif
   implicit none
+#ifdef HEADER
+  include "mpif.h"
+#endif
   character(len=8) :: word
   logical :: wrong
   integer :: rank, error
