@@ -241,12 +241,15 @@ void spool_add(struct spool *spool, const struct data *data, const void *frame, 
 
 static int write_part(struct spool *spool, struct part *part, bool final)
 {
+    struct hello hello = spool->own;
     int r;
 
     if (part->written == part->size || part->acknowledged == part->size)
         return 0;
+    /* One that was recalled may be of an earlier boot. */
+    text_copy(hello.boot_id, sizeof(hello.boot_id), part->boot_id);
     part->filed = true;
-    r = spool_file_write(spool->folder, part->number, &spool->own, &part->frames, part->written,
+    r = spool_file_write(spool->folder, part->number, &hello, &part->frames, part->written,
                          final || part->ended);
     if (r == -ENOENT)
         part->written = 0;

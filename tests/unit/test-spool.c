@@ -128,6 +128,26 @@ UNIT_TEST(what_a_lost_collector_had_not_passed_on_is_sent_again)
     assert_sends(spool, "");
 }
 
+static void a_recalled_chunk_keeps_its_boot_in_its_new_file(void **state)
+{
+    AUTO_CLOSE int folder = open_folder(state);
+    struct spool *before = open_spool(folder, &last_boot, 0);
+    AUTO(spool_free_p) struct spool *spool = NULL;
+
+    add_chunk(before, 1, 1);
+    assert_int_equal(spool_write(before, 0, true), 0);
+    spool_free(before);
+
+    spool = open_spool(folder, &this_boot, 0);
+    spool_keep_since(spool, 0);
+    assert_sends(spool, "old1.0 ");
+    spool_acknowledge(spool, (struct frame_id){1, 0}, SEC);
+    spool_recall(spool);
+    assert_int_equal(spool_write(spool, 0, false), 0);
+    assert_int_equal(count_files(folder), 1);
+    assert_sends(spool, "old1.0 ");
+}
+
 UNIT_TEST(backfill_gives_way_to_live_frames_and_to_slow_acks)
 {
     AUTO(spool_free_p) struct spool *spool = open_spool(-1, &this_boot, 0);
@@ -296,6 +316,7 @@ int main(void)
         cmocka_unit_test(what_is_not_acknowledged_is_sent_again),
         cmocka_unit_test(what_a_lost_collector_had_not_passed_on_is_sent_again),
         cmocka_unit_test(backfill_gives_way_to_live_frames_and_to_slow_acks),
+        RIG_TEST(a_recalled_chunk_keeps_its_boot_in_its_new_file),
         RIG_TEST(a_full_spool_drops_its_oldest_chunks_whole),
         RIG_TEST(files_give_what_is_whole_in_them),
         RIG_TEST(a_folder_that_takes_nothing_leaves_a_bound_on_memory),
