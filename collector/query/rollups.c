@@ -2,6 +2,7 @@
 #include "collector/query/rollups.h"
 
 #include "collector/query/history.h"
+#include "collector/store/parcels.h"
 
 static const struct tier {
     int64_t bucket;
@@ -50,6 +51,9 @@ static int64_t next_made(struct db *db, int64_t node, int64_t period, int64_t st
 
 void rollups_touch(struct db *db, int64_t node, int64_t from, int64_t to)
 {
+    /* With an engine, making one would hold the daemons up, and no later sample would renew it. */
+    if (db->store->remote || store_is_outbox(db->store))
+        return;
     from = MAX(from, CLOCK_INDEX_SLACK) - CLOCK_INDEX_SLACK;
     to = MIN(to, TRACE_TIME_MAX) + CLOCK_INDEX_SLACK;
     for (size_t i = 0; i < COUNT_OF(tiers); i++) {

@@ -121,8 +121,7 @@ static void add_block(struct store *store, const struct chunk *chunk, struct rea
     db_run(db, "UPDATE nodes SET longest = ?2 WHERE id = ?1 AND longest < ?2", DB_INT(chunk->node),
            DB_INT(chunk->stop - chunk->start));
     parcels_close(store, chunk, (struct location){place, size.number});
-    if (!store_is_outbox(store))
-        rollups_touch(db, chunk->node, chunk->start, chunk->stop);
+    rollups_touch(db, chunk->node, chunk->start, chunk->stop);
 }
 
 static bool seal(struct store *store, int64_t id)
