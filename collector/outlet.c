@@ -7,6 +7,10 @@
 #include "base/text.h"
 #include "base/waiting.h"
 
+static const char catching_up_reason[] =
+    "it is still reading the journal of the past, so its answers lack what is newer; wait, or ask "
+    "another collector";
+
 static void note(const struct outlet *outlet, struct error *state, const char *doing,
                  const char *failure)
 {
@@ -31,6 +35,15 @@ void outlet_read(struct outlet *outlet, const char *failure)
     HOLD(&outlet->lock);
 
     note(outlet, &outlet->reading, "reading", failure);
+}
+
+void outlet_catch_up(struct outlet *outlet, bool catching_up)
+{
+    HOLD(&outlet->lock);
+
+    if (catching_up != outlet->catching_up)
+        log_info("%s: %s", outlet->name, catching_up ? catching_up_reason : "it has caught up");
+    outlet->catching_up = catching_up;
 }
 
 static bool shows_refusal(const struct outlet *outlet, int64_t now)
@@ -58,6 +71,7 @@ json_t *outlet_describe(struct outlet *outlet)
     HOLD(&outlet->lock);
     const char *reason = outlet->writing.text[0]      ? outlet->writing.text
                          : outlet->reading.text[0]    ? outlet->reading.text
+                         : outlet->catching_up        ? catching_up_reason
                          : shows_refusal(outlet, now) ? outlet->refusal.text
                                                       : NULL;
 

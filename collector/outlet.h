@@ -14,6 +14,7 @@ struct outlet {
     struct error writing; /* each is empty unless it fails */
     struct error reading;
     int64_t behind_since; /* monotonic; 0 while nothing waits for a retry */
+    bool catching_up;
     struct error refusal;
     int64_t refused_at;
     int64_t written; /* samples */
@@ -26,6 +27,8 @@ struct outlet {
 /* `failure` is NULL after a success. Only a change is logged. */
 void outlet_wrote(struct outlet *outlet, size_t samples, const char *failure);
 void outlet_read(struct outlet *outlet, const char *failure);
+/* Whether what it reads is still far in the past. */
+void outlet_catch_up(struct outlet *outlet, bool catching_up);
 /* For samples that are not sent again. */
 void outlet_refused(struct outlet *outlet, size_t samples, const char *reason);
 

@@ -12,6 +12,7 @@ static int follow_message(struct follower *follower, struct message_name name, s
 
     if (r < 0 || name.stamp <= read)
         return r;
+    outlet_catch_up(follower->outlet, name.stamp < doubted - JOURNAL_OVERLAP / MSEC);
     if (name.previous > MAX(read, doubted))
         return 1;
     r = journal_read(&follower->endpoint, name, &message->entries, err);
@@ -35,11 +36,17 @@ static int follow(struct follower *follower, struct error *err)
     int r = journal_list(&follower->endpoint, first - JOURNAL_OVERLAP / MSEC, last,
                          &follower->names, err);
 
-    for (size_t i = 0; r == 0 && i < follower->names.count; i++)
+    for (size_t i = 0; r == 0 && i < follower->names.count; i++) {
         r = follow_message(follower, follower->names.items[i], err);
+        /* The table forgets writers that are long silent, so a retry must not go back to them. */
+        if (r == 0)
+            follower->reached = MAX(follower->reached, follower->names.items[i].stamp);
+    }
     if (r != 0)
         return MIN(r, 0);
     follower->reached = last;
+    if (last == shown)
+        outlet_catch_up(follower->outlet, false);
     return last < shown;
 }
 
