@@ -48,9 +48,10 @@ void endpoint_close(struct endpoint *endpoint)
 
 static size_t take_body(char *bytes, size_t one UNUSED, size_t size, void *data)
 {
-    struct buf *answer = data;
+    struct endpoint *endpoint = data;
+    struct buf *answer = &endpoint->answer;
 
-    if (answer->size + size > ENDPOINT_ANSWER_MAX)
+    if (answer->size + size > (endpoint->answer_most ?: (size_t)ENDPOINT_ANSWER_MAX))
         return 0;
     buf_put(answer, bytes, size);
     return answer->failed ? 0 : size;
@@ -59,9 +60,11 @@ static size_t take_body(char *bytes, size_t one UNUSED, size_t size, void *data)
 /* Only a number of seconds is heeded. With a date, the usual pause serves. */
 static size_t take_header(char *line, size_t one UNUSED, size_t size, void *data)
 {
-    static const char name[] = "Retry-After: ";
+    static const char name[] = "Retry-After: ", farewell[] = "Connection: close";
     struct endpoint *endpoint = data;
 
+    if (size >= sizeof(farewell) && strncasecmp(line, farewell, sizeof(farewell) - 1) == 0)
+        endpoint->closing = true;
     if (size < sizeof(name) || strncasecmp(line, name, sizeof(name) - 1) != 0)
         return size;
     for (size_t at = sizeof(name) - 1; at < size && isdigit((unsigned char)line[at]); at++)
@@ -91,7 +94,7 @@ static CURL *make_handle(struct endpoint *endpoint)
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(ENDPOINT_CONNECT_TIMEOUT / MSEC));
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(ENDPOINT_TIMEOUT / MSEC));
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &endpoint->answer);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, endpoint);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, endpoint);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_stopping);
@@ -146,6 +149,7 @@ int endpoint_post(struct endpoint *endpoint, const char *const *headers, const s
         return error_memory(err);
     buf_clear(&endpoint->answer);
     endpoint->retry_after = 0;
+    endpoint->closing = false;
     curl_easy_setopt(endpoint->curl, CURLOPT_HTTPHEADER, list);
     curl_easy_setopt(endpoint->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->size);
     curl_easy_setopt(endpoint->curl, CURLOPT_POSTFIELDS, body->data);
@@ -153,6 +157,7 @@ int endpoint_post(struct endpoint *endpoint, const char *const *headers, const s
     curl_easy_getinfo(endpoint->curl, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(endpoint->curl, CURLINFO_NUM_CONNECTS, &connections);
     endpoint->reconnected = connections > 0;
+    endpoint->throttled = status == 429;
     if (result == CURLE_WRITE_ERROR)
         return error_set(err, ENOMEM, "the answer of %s is too large; ask for less",
                          endpoint->address->url);

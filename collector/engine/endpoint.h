@@ -17,11 +17,14 @@ struct service_address {
 /* All zeros but the address is ready. */
 struct endpoint {
     const struct service_address *address;
+    size_t answer_most; /* a larger one gives -ENOMEM; 0 for ENDPOINT_ANSWER_MAX */
 
     /* Of the latest request. */
     struct buf answer;   /* with a NUL after it */
     int64_t retry_after; /* 0 if the answer named no time */
     bool reconnected;    /* it did not go over the connection of the one before */
+    bool throttled;      /* the answer was 429 */
+    bool closing;        /* the answer said that its connection ends */
 
     CURL *curl;
 };

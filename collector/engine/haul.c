@@ -103,13 +103,24 @@ static struct hauled_column *column_of(struct haul *haul, const struct export_li
     return map_put(&haul->by_key, key, column) < 0 ? NULL : column;
 }
 
+struct hauls {
+    struct haul *first;
+    struct haul *end;
+};
+
 static int take_column(const struct export_line *line, void *data)
 {
+    const struct hauls *hauls = data;
+    const char *node = export_text(line, "node");
     int scope = scope_find(export_text(line, "scope"));
     uint64_t field = export_number(line, "field");
     struct hauled_column *column;
-    struct haul *haul = data;
+    struct haul *haul = hauls->first;
 
+    while (haul < hauls->end && !text_equal(haul->node, node))
+        haul++;
+    if (haul == hauls->end)
+        return 0;
     if (text_equal(export_text(line, "__name__"), SERIES_TICK) && field < FIELD_COUNT)
         column = &haul->ticks[field];
     else if (scope >= 0)
@@ -138,27 +149,44 @@ static void put_counters(struct buf *out, uint64_t ignored)
     buf_printf(out, "\"");
 }
 
-int haul_columns(struct haul *haul, struct endpoint *endpoint, const char *node,
-                 struct ignored ignored, int64_t first, int64_t last, struct error *err)
+/* Of the characters of a node's name, only the dot means something in a pattern. */
+static void put_nodes(struct buf *out, const struct haul *hauls, size_t count)
 {
+    buf_printf(out, "node=%s\"", count > 1 ? "~" : "");
+    for (size_t i = 0; i < count; i++) {
+        for (const char *at = hauls[i].node; *at; at++)
+            buf_printf(out, *at == '.' && count > 1 ? "[%c]" : "%c", *at);
+        buf_printf(out, i + 1 < count ? "|" : "\"");
+    }
+}
+
+int haul_columns(struct haul *hauls, size_t count, struct endpoint *endpoint,
+                 struct ignored ignored, struct stamp_range range, struct error *err)
+{
+    AUTO(buf_free) struct buf nodes = {0};
     AUTO(buf_free) struct buf form = {0};
     int r;
 
-    export_select(&form, SERIES_TICK, "node=\"%s\"", node);
+    put_nodes(&nodes, hauls, count);
+    if (nodes.failed)
+        return error_memory(err);
+    export_select(&form, SERIES_TICK, "%s", (const char *)nodes.data);
     for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
         AUTO(buf_free) struct buf conditions = {0};
 
         if (ignored.scopes & 1U << scope)
             continue;
-        buf_printf(&conditions, "node=\"%s\",scope=\"%s\"", node, scope_name(scope));
+        buf_printf(&conditions, "%s,scope=\"%s\"", (const char *)nodes.data, scope_name(scope));
         if (ignored.counters)
             put_counters(&conditions, ignored.counters);
         if (conditions.failed)
             return error_memory(err);
         export_select(&form, SERIES_COUNTER, "%s", (const char *)conditions.data);
     }
-    r = export_run(endpoint, &form, first, last, take_column, haul, err);
-    array_sort(&haul->columns, compare_columns);
+    r = export_run(endpoint, &form, range.first, range.last, take_column,
+                   &(struct hauls){hauls, hauls + count}, err);
+    for (size_t i = 0; i < count; i++)
+        array_sort(&hauls[i].columns, compare_columns);
     return r;
 }
 
@@ -173,11 +201,11 @@ static int take_task(const struct export_line *line, void *data)
     return task->record.failed ? -ENOMEM : add_samples(&task->seen, line);
 }
 
-int haul_tasks(struct haul *haul, struct endpoint *endpoint, const char *node, int64_t first,
-               int64_t last, struct error *err)
+int haul_tasks(struct haul *haul, struct endpoint *endpoint, struct stamp_range range,
+               struct error *err)
 {
     AUTO(buf_free) struct buf form = {0};
 
-    export_select(&form, SERIES_TASK, "node=\"%s\"", node);
-    return export_run(endpoint, &form, first, last, take_task, haul, err);
+    export_select(&form, SERIES_TASK, "node=\"%s\"", haul->node);
+    return export_run(endpoint, &form, range.first, range.last, take_task, haul, err);
 }

@@ -20,8 +20,15 @@ struct hauled_task {
     stamped_list seen;
 };
 
-/* All zeros is empty. */
+/* Both ends are included. */
+struct stamp_range {
+    int64_t first;
+    int64_t last;
+};
+
+/* All zeros but the node's name is empty. */
 struct haul {
+    char node[NODE_NAME_SIZE];
     struct hauled_column ticks[FIELD_COUNT];
     ARRAY(struct hauled_column *) columns; /* with each that is `again` after the one before it */
     ARRAY(struct hauled_task) tasks;
@@ -31,11 +38,11 @@ struct haul {
 
 void haul_free(struct haul *haul);
 
-/* Adds the ticks, and the columns that are not `ignored`. */
-int haul_columns(struct haul *haul, struct endpoint *endpoint, const char *node,
-                 struct ignored ignored, int64_t first, int64_t last, struct error *err);
-int haul_tasks(struct haul *haul, struct endpoint *endpoint, const char *node, int64_t first,
-               int64_t last, struct error *err);
+/* Adds the ticks, and the columns that are not `ignored`, to each of `count` hauls. */
+int haul_columns(struct haul *hauls, size_t count, struct endpoint *endpoint,
+                 struct ignored ignored, struct stamp_range range, struct error *err);
+int haul_tasks(struct haul *haul, struct endpoint *endpoint, struct stamp_range range,
+               struct error *err);
 
 /* The index of the first sample from that stamp on. */
 size_t stamped_find(const stamped_list *list, int64_t stamp);

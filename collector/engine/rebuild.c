@@ -2,7 +2,7 @@
 #include "collector/engine/rebuild.h"
 
 #include "base/text.h"
-#include "collector/engine/haul.h"
+#include "collector/engine/ahead.h"
 
 /* A chunk, and which of its rows and stamps are wanted. */
 struct span_row {
@@ -13,12 +13,15 @@ struct span_row {
     int64_t last_row;
     int64_t first_stamp; /* these two are of the whole chunk */
     int64_t last_stamp;
+    int64_t slack;
     int64_t from;
     int64_t to;
 };
 
 struct rebuilding {
     struct walker *walker;
+    struct endpoint *endpoint;
+    char node[NODE_NAME_SIZE];
     block_visit *visit;
     void *data;
     const struct haul *haul;
@@ -261,12 +264,28 @@ static int visit_span(struct rebuilding *rebuilding)
     return r;
 }
 
-static int visit_spans(struct rebuilding *rebuilding, struct endpoint *endpoint, const char *node,
-                       const struct span_row *spans, size_t count)
+/* Sets rebuilding->haul, which may be `own`. `whole` is the stretch, if these are all its spans. */
+static int fetch(struct rebuilding *rebuilding, struct haul *own, const struct span_row *all,
+                 const struct stretch *whole UNUSED, struct error *err)
 {
+    struct stamp_range needed = {all->from, all->to};
     struct walker *walker = rebuilding->walker;
+    int r;
+
+    rebuilding->haul = own;
+    text_copy(own->node, sizeof(own->node), rebuilding->node);
+    r = haul_columns(own, 1, rebuilding->endpoint, walker->ignored, needed, err);
+    if (r < 0 || walker->ignored.scopes & 1U << SCOPE_THREAD)
+        return r;
+    return haul_tasks(own, rebuilding->endpoint,
+                      (struct stamp_range){all->first_stamp, all->last_stamp}, err);
+}
+
+static int visit_spans(struct rebuilding *rebuilding, const struct span_row *spans, size_t count,
+                       const struct stretch *whole)
+{
     struct span_row all = spans[0];
-    AUTO(haul_free) struct haul haul = {0};
+    AUTO(haul_free) struct haul own = {0};
     struct error err;
     int r;
 
@@ -275,15 +294,13 @@ static int visit_spans(struct rebuilding *rebuilding, struct endpoint *endpoint,
         all.to = MAX(all.to, spans[i].to);
         all.first_stamp = MIN(all.first_stamp, spans[i].first_stamp);
         all.last_stamp = MAX(all.last_stamp, spans[i].last_stamp);
+        all.slack = MAX(all.slack, spans[i].slack);
     }
-    r = haul_columns(&haul, endpoint, node, walker->ignored, all.from, all.to, &err);
-    if (r == 0 && !(walker->ignored.scopes & 1U << SCOPE_THREAD))
-        r = haul_tasks(&haul, endpoint, node, all.first_stamp, all.last_stamp, &err);
+    r = fetch(rebuilding, &own, &all, whole, &err);
     if (r < 0) {
-        db_fail(walker->db, EIO, err.text);
-        return -EIO;
+        db_fail(rebuilding->walker->db, EIO, err.text);
+        r = -EIO;
     }
-    rebuilding->haul = &haul;
     for (size_t i = 0; r == 0 && i < count; i++) {
         rebuilding->span = &spans[i];
         r = visit_span(rebuilding);
@@ -302,7 +319,8 @@ static struct span_row span_of(sqlite3_stmt *row, const struct stretch *stretch)
                             .first_row = stretch->open ? row_number(row, 3) : 0,
                             .last_row = row_number(row, 4),
                             .first_stamp = row_number(row, 5),
-                            .last_stamp = row_number(row, 6)};
+                            .last_stamp = row_number(row, 6),
+                            .slack = slack};
 
     /* Totals take all that is open, since a job's ranks may be sampled past its end. */
     span.from = MAX(span.first_stamp, stretch->open ? 0 : stretch->from / MSEC - slack);
@@ -322,22 +340,24 @@ int rebuild_walk(struct endpoint *endpoint, struct walker *walker, const struct 
         DB_INT(stretch->node), DB_INT(stretch->from), DB_INT(stretch->to), DB_INT(stretch->open));
     AUTO(rebuilding_free_p) struct rebuilding *rebuilding = calloc(1, sizeof(*rebuilding));
     struct span_row spans[ENGINE_READ_CHUNKS];
-    char node[NODE_NAME_SIZE];
+    const struct stretch *whole = stretch;
     size_t count = 0;
     int r = 0;
 
     if (!rebuilding)
         return -ENOMEM;
     rebuilding->walker = walker;
+    rebuilding->endpoint = endpoint;
     rebuilding->visit = visit;
     rebuilding->data = data;
     while (r == 0 && db_next(walker->db, rows)) {
-        text_copy(node, sizeof(node), row_text(rows, 8));
+        text_copy(rebuilding->node, sizeof(rebuilding->node), row_text(rows, 8));
         spans[count++] = span_of(rows, stretch);
         if (count == COUNT_OF(spans)) {
-            r = visit_spans(rebuilding, endpoint, node, spans, count);
+            whole = NULL;
+            r = visit_spans(rebuilding, spans, count, NULL);
             count = 0;
         }
     }
-    return r == 0 && count > 0 ? visit_spans(rebuilding, endpoint, node, spans, count) : r;
+    return r == 0 && count > 0 ? visit_spans(rebuilding, spans, count, whole) : r;
 }

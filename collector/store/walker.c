@@ -18,6 +18,19 @@ void walker_free(struct walker *walker)
     segment_files_close(&walker->files);
     buf_free(&walker->frames);
     free(walker->frame_starts.items);
+    free(walker->expected.items);
+    if (walker->fetched)
+        walker->fetched_free(walker->fetched);
+}
+
+int walker_expect(struct walker *walker, int64_t node)
+{
+    if (!walker->db->store->remote)
+        return 0;
+    if (!array_add(&walker->expected))
+        return -ENOMEM;
+    walker->expected.items[walker->expected.count - 1] = node;
+    return 0;
 }
 
 static int file_of(struct walker *walker, int64_t place)

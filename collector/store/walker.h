@@ -19,6 +19,10 @@ struct walker {
     struct segment_files files;
     struct buf frames; /* of one chunk, the latest first */
     ARRAY(size_t) frame_starts;
+
+    ARRAY(int64_t) expected; /* nodes, in the order of the walks to come */
+    void *fetched;           /* what a remote store has fetched of them */
+    void (*fetched_free)(void *fetched);
 };
 
 /* What a walk covers. */
@@ -33,6 +37,9 @@ typedef int block_visit(struct block *block, void *data);
 
 int walker_init(struct walker *walker, struct db *db);
 void walker_free(struct walker *walker);
+
+/* Names the next node that will be walked, which lets a remote store fetch several at once. */
+int walker_expect(struct walker *walker, int64_t node);
 
 /*
  * Visits, in order of time, the node's blocks that have a tick after `from` and up to `to`, open
