@@ -23,6 +23,7 @@ struct settings {
     const char *http;
     const char *import;
     const char *backup;
+    const char *thresholds;
     bool read_only;
 };
 
@@ -122,7 +123,7 @@ static int reload(struct service *service, struct error *err)
     listener_apply(service->listener, &listening);
     engine_reload(service->engine, &config);
     judge_reload(service->judge, &config);
-    status_set_thresholds(&service->status, &config);
+    status_set_thresholds(&service->status, thresholds_of(&config));
     warn_of_fixed_keys(service, &config);
     return 0;
 }
@@ -171,9 +172,12 @@ static int start(struct service *service, const struct config *config, struct er
     struct listener_settings listening =
         listener_settings_of(config, settings->listen, settings->keys);
     bool writes = !settings->read_only;
+    struct thresholds thresholds = thresholds_of(config);
     int r = make_loop(service, err);
 
-    status_set_thresholds(&service->status, config);
+    if (r == 0 && settings->thresholds)
+        r = thresholds_change(&thresholds, settings->thresholds, err);
+    status_set_thresholds(&service->status, thresholds);
     /* A run folder is served with none of the site's ports, certificates or admins. */
     if (r == 0)
         r = server_listen(settings->http, writes ? config : &(struct config){0}, &service->server,
@@ -266,6 +270,8 @@ int main(int argc, char **argv)
          .text = &settings.http},
         {"read-only", 0, NULL, "serve the store as it is, and take no samples",
          .on = &settings.read_only},
+        {"thresholds", 0, "LIST", "with --read-only: other thresholds, as in lost_share=2%",
+         .text = &settings.thresholds},
         {"import", 0, "PATH", "store what 'rankmond --output' wrote, and exit",
          .text = &settings.import},
         {"backup", 0, "DIR", "copy the store, which may be in use, to a new folder, and exit",
@@ -285,6 +291,8 @@ int main(int argc, char **argv)
         return options_wrong(&usage, "--read-only goes with neither --import nor --listen");
     if (settings.backup && (settings.import || settings.read_only))
         return options_wrong(&usage, "--backup goes with neither --import nor --read-only");
+    if (settings.thresholds && !settings.read_only)
+        return options_wrong(&usage, "--thresholds needs --read-only; set them under [findings]");
     if (run(settings, &err) < 0) {
         log_error("%s", err.text);
         return EXIT_FAILURE;

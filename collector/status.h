@@ -26,11 +26,11 @@ struct status {
     struct thresholds thresholds;
 };
 
-static inline void status_set_thresholds(struct status *status, const struct config *config)
+static inline void status_set_thresholds(struct status *status, struct thresholds thresholds)
 {
     HOLD(&status->thresholds_lock);
 
-    status->thresholds = thresholds_of(config);
+    status->thresholds = thresholds;
 }
 
 static inline struct thresholds status_thresholds(const struct status *status)
