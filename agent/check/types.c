@@ -44,7 +44,6 @@ static void describe_named(struct type *type, MPI_Datatype handle, bool has_name
     if (has_name)
         PMPI_Type_get_name(handle, name, &length);
     PMPI_Type_get_true_extent(handle, &start, &extent);
-    region_add_span(&type->layout, start, type->size > 0 ? start + extent : start);
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
         if (handle == pairs[i][0]) {
             first = type_describe(pairs[i][1]);
@@ -52,9 +51,13 @@ static void describe_named(struct type *type, MPI_Datatype handle, bool has_name
         }
     }
     if (first && second) {
+        /* Padding may lie between them. */
+        region_add_span(&type->layout, start, start + first->size);
+        region_add_span(&type->layout, start + extent - second->size, start + extent);
         begin_record(type, CHECK_DERIVED, name);
         JOURNAL_PUT(1, first->id, 1, second->id);
     } else {
+        region_add_span(&type->layout, start, type->size > 0 ? start + extent : start);
         begin_record(type, has_name && handle != MPI_PACKED ? CHECK_BASIC : CHECK_UNTYPED, name);
     }
     journal_commit();

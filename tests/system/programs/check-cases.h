@@ -15,9 +15,16 @@ static struct {
 } cases[64];
 static int case_count;
 
+#define UNUSED __attribute__((unused))
+#ifdef __clang__
+#define OPTIMIZE(level)
+#else
+#define OPTIMIZE(level) __attribute__((optimize(level)))
+#endif
+
 /* Unoptimized, since a last call that became a jump would lose its line. */
 #define CASE(name)                                                                                 \
-    static __attribute__((noinline, optimize("O0"))) void name(void);                              \
+    static __attribute__((noinline)) OPTIMIZE("O0") void name(void);                               \
     __attribute__((constructor)) static void add_##name(void)                                      \
     {                                                                                              \
         cases[case_count++] = (__typeof__(*cases)){#name, name};                                   \

@@ -9,6 +9,7 @@
     if (rank > 1)                                                                                  \
     return
 
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): the mistakes are meant */
 static int a[64], b[64];
 static float f[64];
 
@@ -303,12 +304,13 @@ CASE(other_reduction)
     MPI_Allreduce(a, b, 4, MPI_INT, wrong && rank == 1 ? MPI_MAX : MPI_SUM, comm);
 }
 
-static void keep_left(void *in, void *out, int *count, MPI_Datatype *type)
+static void keep_left(void *in, void *out, int *count, MPI_Datatype *type UNUSED)
 {
     memcpy(out, in, (size_t)*count * sizeof(int));
 }
 
-static void keep_right(void *in, void *out, int *count, MPI_Datatype *type)
+static void keep_right(void *in UNUSED, void *out UNUSED, int *count UNUSED,
+                       MPI_Datatype *type UNUSED)
 {
 }
 
@@ -489,3 +491,4 @@ CASE(sleeping_sender)
     if (rank == 1)
         RECEIVE(b, 1, MPI_INT, 0);
 }
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */

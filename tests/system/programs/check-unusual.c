@@ -7,6 +7,7 @@
 #define NEXT ((rank + 1) % size)
 #define PREVIOUS ((rank + size - 1) % size)
 
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows only the plainest uses of requests */
 static int a[256], b[256];
 
 CASE(in_place)
@@ -280,7 +281,7 @@ CASE(handlers)
 
 static MPI_Datatype kept;
 
-static int clear_up(MPI_Comm self, int key, void *value, void *data)
+static int clear_up(MPI_Comm self UNUSED, int key UNUSED, void *value UNUSED, void *data UNUSED)
 {
     MPI_Sendrecv(a, 1, kept, NEXT, 0, b, 2, MPI_INT, PREVIOUS, 0, MPI_COMM_WORLD,
                  MPI_STATUS_IGNORE);
@@ -333,7 +334,7 @@ CASE(late_abort)
     MPI_Barrier(comm);
 }
 
-static void *receive_all(void *data)
+static void *receive_all(void *data UNUSED)
 {
     for (int i = 0; i < 20; i++)
         RECEIVE(b, 1, MPI_INT, PREVIOUS);
@@ -388,15 +389,15 @@ CASE(renamed_type)
     pass(1, MPI_UNSIGNED_SHORT, 1, MPI_UNSIGNED_SHORT);
 }
 
-static int drain(MPI_Comm dying, int key, void *value, void *data)
+static int drain(MPI_Comm dying, int key UNUSED, void *value UNUSED, void *data UNUSED)
 {
     MPI_Recv(b, 1, MPI_INT, PREVIOUS, 0, dying, MPI_STATUS_IGNORE);
     return MPI_SUCCESS;
 }
 
 /* Its call becomes a jump, and so seems to come from MPI itself. */
-static __attribute__((optimize("O2"))) int free_request(MPI_Comm dying, int key, void *request,
-                                                        void *data)
+static OPTIMIZE("O2") int free_request(MPI_Comm dying UNUSED, int key UNUSED, void *request,
+                                       void *data UNUSED)
 {
     return MPI_Request_free(request);
 }
@@ -418,3 +419,122 @@ CASE(delete_callbacks)
     MPI_Comm_free(&comm);
     MPI_Barrier(MPI_COMM_WORLD);
 }
+
+CASE(absolute_addresses)
+{
+    int ones[] = {1, 1, 1}, zeros[] = {0, 0, 0};
+    MPI_Datatype sent[3], received[3];
+    MPI_Request request;
+    MPI_Aint address;
+
+    for (int i = 0; i < size; i++) {
+        a[i] = rank;
+        MPI_Get_address(&a[i], &address);
+        MPI_Type_create_hindexed_block(1, 1, &address, MPI_INT, &sent[i]);
+        MPI_Get_address(&b[i], &address);
+        MPI_Type_create_hindexed_block(1, 1, &address, MPI_INT, &received[i]);
+        MPI_Type_commit(&sent[i]);
+        MPI_Type_commit(&received[i]);
+    }
+    MPI_Ialltoallw(MPI_BOTTOM, ones, zeros, sent, MPI_BOTTOM, ones, zeros, received, comm,
+                   &request);
+    WAIT(&request);
+    for (int i = 0; i < size; i++) {
+        EXPECT(b[i] == i);
+        MPI_Type_free(&sent[i]);
+        MPI_Type_free(&received[i]);
+    }
+}
+
+/* The bytes between the members of MPI_SHORT_INT are not its own. */
+CASE(padding)
+{
+    struct {
+        short value;
+        short other;
+        int index;
+    } pair = {0};
+    MPI_Request request;
+
+    MPI_Issend(&pair, 1, MPI_SHORT_INT, NEXT, 0, comm, &request);
+    pair.other++;
+    RECEIVE(b, 1, MPI_SHORT_INT, PREVIOUS);
+    WAIT(&request);
+}
+
+/* No rank knows who sends to it, and all end by a barrier that they only poll. */
+CASE(sparse_exchange)
+{
+    MPI_Request sends[2], barrier = MPI_REQUEST_NULL;
+    int sent = 0, done = 0, found, received = 0;
+    MPI_Status status;
+
+    for (int i = 0; i < 2; i++)
+        MPI_Issend(a, 1 + i, MPI_INT, i ? NEXT : rank, i, comm, &sends[i]);
+    while (!done) {
+        MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &found, &status);
+        if (found)
+            MPI_Recv(b, 2, MPI_INT, status.MPI_SOURCE, status.MPI_TAG, comm, &status);
+        received += found;
+        if (sent) {
+            MPI_Test(&barrier, &done, MPI_STATUS_IGNORE);
+            continue;
+        }
+        MPI_Testall(2, sends, &sent, MPI_STATUSES_IGNORE);
+        if (sent)
+            MPI_Ibarrier(comm, &barrier);
+    }
+    EXPECT(received == 2);
+}
+
+CASE(reused_buffer)
+{
+    static char room[sizeof(int) + MPI_BSEND_OVERHEAD];
+    MPI_Request request;
+    void *detached;
+    int bytes;
+
+    MPI_Bsend_init(a, 1, MPI_INT, NEXT, 0, comm, &request);
+    for (int i = 0; i < 3; i++) {
+        MPI_Buffer_attach(room, sizeof(room));
+        MPI_Start(&request);
+        WAIT(&request);
+        RECEIVE(a, 1, MPI_INT, PREVIOUS);
+        MPI_Buffer_detach(&detached, &bytes);
+    }
+    MPI_Request_free(&request);
+}
+
+CASE(overlapping_groups)
+{
+    MPI_Group all, others;
+    MPI_Comm pair;
+
+    MPI_Comm_group(comm, &all);
+    for (int out = 0; out < size; out++) {
+        if (out == rank)
+            continue;
+        MPI_Group_excl(all, 1, &out, &others);
+        MPI_Comm_create_group(comm, others, 0, &pair);
+        MPI_Scan(a, b, 1 + out, MPI_INT, MPI_BOR, pair);
+        MPI_Comm_free(&pair);
+        MPI_Group_free(&others);
+    }
+    MPI_Group_free(&all);
+}
+
+CASE(windows)
+{
+    MPI_Request requests[2];
+    MPI_Win window;
+    int *base;
+
+    MPI_Win_allocate(8, 4, MPI_INFO_NULL, comm, &base, &window);
+    MPI_Win_lock_all(0, window);
+    MPI_Rput(a, 1, MPI_INT, NEXT, 0, 1, MPI_INT, window, &requests[0]);
+    MPI_Rget(b, 1, MPI_INT, MPI_PROC_NULL, 1, 1, MPI_INT, window, &requests[1]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    MPI_Win_unlock_all(window);
+    MPI_Win_free(&window);
+}
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
