@@ -10,11 +10,19 @@ void delivery_free(struct delivery *delivery)
     writing_free(&delivery->writing);
 }
 
+/*
+ * A connection that lasts shows that the receiver has not restarted. VictoriaMetrics ends each one
+ * after two minutes and says so; the next is then opened at once, and takes over the watch.
+ */
 static int post(struct delivery *delivery, struct writing *writing, struct error *err)
 {
-    int r = writing_post(writing, &delivery->endpoint, err);
+    AUTO(writing_free) struct writing empty = {0};
+    struct endpoint *endpoint = &delivery->endpoint;
+    int r = writing_post(writing, endpoint, err);
 
-    delivery->disturbances += r == -EAGAIN || delivery->endpoint.reconnected;
+    delivery->disturbances += (r == -EAGAIN && !endpoint->throttled) || endpoint->reconnected;
+    if (r == 0 && endpoint->closing)
+        delivery->disturbances += writing_post(&empty, endpoint, err) < 0;
     return r;
 }
 

@@ -64,6 +64,12 @@ void journal_write(struct writing *writing, struct message_name *name, const str
     writing_end(writing);
 }
 
+/* After the clock was set back, they stay ahead of it for a while. */
+int64_t journal_pause(struct message_name latest)
+{
+    return MIN((latest.stamp + LANE_WORDS) * MSEC - clock_now(CLOCK_REALTIME), LANE_WORDS * MSEC);
+}
+
 static int take_names(const struct export_line *line, void *data)
 {
     message_names *names = data;

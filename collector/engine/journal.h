@@ -18,6 +18,9 @@ typedef ARRAY(struct message_name) message_names;
 /* Adds a message to the request, and moves name->stamp, which is its writer's latest, on to it. */
 void journal_write(struct writing *writing, struct message_name *name, const struct buf *entries);
 
+/* How long the writer of that message waits before its next, so that stamps keep to the clock. */
+int64_t journal_pause(struct message_name latest);
+
 /* Lists those between two stamps, in order. */
 int journal_list(struct endpoint *endpoint, int64_t first, int64_t last, message_names *names,
                  struct error *err);

@@ -264,14 +264,29 @@ static int visit_span(struct rebuilding *rebuilding)
     return r;
 }
 
+/* What the same stretch needs of other nodes, whose chunks begin and end at other times. */
+static struct stamp_range likely_range(const struct stretch *stretch, const struct span_row *all)
+{
+    struct stamp_range range = {all->from - CHUNK_SPAN / MSEC, all->to + CHUNK_SPAN / MSEC};
+
+    if (stretch->open)
+        return range;
+    return (struct stamp_range){MAX(range.first, stretch->from / MSEC - 2 * all->slack),
+                                MIN(range.last, stretch->to / MSEC + 2 * all->slack)};
+}
+
 /* Sets rebuilding->haul, which may be `own`. `whole` is the stretch, if these are all its spans. */
 static int fetch(struct rebuilding *rebuilding, struct haul *own, const struct span_row *all,
-                 const struct stretch *whole UNUSED, struct error *err)
+                 const struct stretch *whole, struct error *err)
 {
     struct stamp_range needed = {all->from, all->to};
     struct walker *walker = rebuilding->walker;
-    int r;
+    int r = whole ? ahead_find(walker, rebuilding->endpoint, whole->node, needed,
+                               likely_range(whole, all), &rebuilding->haul, err)
+                  : 0;
 
+    if (r != 0)
+        return MIN(r, 0);
     rebuilding->haul = own;
     text_copy(own->node, sizeof(own->node), rebuilding->node);
     r = haul_columns(own, 1, rebuilding->endpoint, walker->ignored, needed, err);

@@ -23,7 +23,8 @@ static void batch_free(struct batch *batch)
 
 /*
  * The engine answers a write before that is on its disk. So its parcels stay for a while, and are
- * sent again if it may have been killed meanwhile. Duplicates do it no harm.
+ * sent again if it may have been killed meanwhile. Duplicates do it no harm. An open parcel that
+ * has used its repeats up goes whole when it is sealed, and then has as many again.
  */
 static int record_batch(struct store *store, const void *data, struct error *err UNUSED)
 {
@@ -46,7 +47,8 @@ static int record_batch(struct store *store, const void *data, struct error *err
     if (target == TARGET_ENGINE && delivery->disturbances > batch->relay->disturbances)
         db_run(db,
                "UPDATE parcels SET next_frame = first_frame, sent_rows = 0, sent = NULL, done = 0,"
-               " repeats = repeats + 1 WHERE target = ?1 AND sent NOTNULL AND repeats < ?2",
+               " repeats = repeats + 1 WHERE target = ?1 AND sent NOTNULL"
+               " AND repeats < ?2 * (1 + done)",
                DB_INT(target), DB_INT(ENGINE_REPEATS_MAX));
     parcels_forget(db, target,
                    target == TARGET_ENGINE ? delivery->succeeded - ENGINE_DOUBT : INT64_MAX);
@@ -88,7 +90,8 @@ static int load_block(struct relay *relay, struct parcel *parcel, int64_t boot)
 /* The first parcel after ?1 and up to ?2 that has something new, or whose chunk has expired. */
 #define SELECT_DUE                                                                                 \
     "SELECT p.id, p.node, chunk, first_tick, shift, place, size, next_frame,"                      \
-    " coalesce(end_frame, frames), sent_rows, name, boot FROM parcels p NOT INDEXED"               \
+    " coalesce(end_frame, frames), sent_rows, name, boot, repeats, first_frame"                    \
+    " FROM parcels p NOT INDEXED"                                                                  \
     " LEFT JOIN chunks c ON c.id = chunk LEFT JOIN nodes n ON n.id = p.node"                       \
     " WHERE p.id > ?1 AND p.id <= ?2 AND target = ?3 AND late = ?4 AND NOT done"                   \
     " AND (place NOTNULL OR frames > next_frame) ORDER BY p.id"
@@ -112,6 +115,10 @@ static int load_next(struct relay *relay, struct parcel *parcel, int64_t last, b
                               .next_frame = row_number(row, 7),
                               .end_frame = row_number(row, 8),
                               .next_row = (size_t)row_number(row, 9)};
+    if (parcel->sealed.place && row_number(row, 12) >= ENGINE_REPEATS_MAX) {
+        parcel->next_frame = row_number(row, 13);
+        parcel->next_row = 0;
+    }
     text_copy(parcel->name, sizeof(parcel->name), row_text(row, 10));
     r = load_block(relay, parcel, row_number(row, 11));
     if (r == 0 && row_is_null(row, 4))

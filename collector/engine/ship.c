@@ -257,13 +257,15 @@ static int send_entries(struct relay *relay)
 {
     struct shipper *shipper = relay->state;
     int r = shipper->entries.size > 0 || shipper->entries.failed ? -EAGAIN : 0;
+    int64_t previous = shipper->latest.stamp;
 
     shipper->latest.collector = relay->identity;
     while (r == -EAGAIN) {
-        shipper->latest.previous =
-            shipper->disturbances == relay->delivery.disturbances ? shipper->latest.stamp : 0;
+        previous = shipper->disturbances == relay->delivery.disturbances ? previous : 0;
+        shipper->latest.previous = previous;
         shipper->disturbances = relay->delivery.disturbances;
         writing_clear(&relay->delivery.writing);
+        worker_pause(&relay->worker, journal_pause(shipper->latest));
         journal_write(&relay->delivery.writing, &shipper->latest, &shipper->entries);
         r = delivery_try(&relay->delivery);
     }

@@ -296,6 +296,8 @@ int plan_make(struct db *db, const struct query *query, struct plan **plan)
         return r;
     made->query = query;
     made->places.db = db;
+    for (size_t i = 0; r == 0 && i < query->nodes.count; i++)
+        r = walker_expect(&made->walker, query->nodes.items[i].id);
     for (size_t i = 0; r == 0 && i < query->nodes.count; i++) {
         r = survey_node(made, i);
         if (r == 0 && is_hopeless(made, i + 1))

@@ -213,6 +213,9 @@ static int gather_open(struct taker *taker)
     int r = walker_init(&walker, taker->db);
 
     walker.ignored.scopes = ~(1U << SCOPE_RANK);
+    while (r == 0 && db_next(taker->db, nodes))
+        r = walker_expect(&walker, row_number(nodes, 0));
+    sqlite3_reset(nodes);
     while (r == 0 && db_next(taker->db, nodes)) {
         taker->node = row_number(nodes, 0);
         r = walker_walk_open(&walker, taker->node, row_number(nodes, 1), row_number(nodes, 2),
