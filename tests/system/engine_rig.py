@@ -48,22 +48,31 @@ class Service:
 
 class Engine(Service):
     READY = "/health"
+    flags = ()
 
     def command(self):
         # Simulated samples are from 2024.
         return ["victoria-metrics", f"-httpListenAddr={self.address}", "-retentionPeriod=100y",
-                f"-storageDataPath={self.folder / 'victoria'}", "-memory.allowedBytes=256MB"]
+                f"-storageDataPath={self.folder / 'victoria'}", "-memory.allowedBytes=256MB",
+                *self.flags]
 
     def gauge(self, name):
         return sum(map(float, re.findall(rf"^{name}\S* (\S+)$", self.read("/metrics"), re.M)))
 
-    def await_shown(self):
-        """Waits until it shows all that it has taken, which can take it two seconds."""
+    def await_gauges(self):
+        """Its gauges are up to a second old, and one that has moved is new. Gives the rows taken."""
         added = "vm_rows_added_to_storage_total"
-        # Its gauges are up to a second old, and one that has moved is new.
         before = self.gauge(added)
         OPENER.open(f"{self.url}/api/v1/import/prometheus", b"marker 1\n", PATIENCE).close()
-        taken = wait_for(lambda: (now := self.gauge(added)) > before and now, "the engine's gauges")
+        return wait_for(lambda: (now := self.gauge(added)) > before and now, "the engine's gauges")
+
+    def exports(self):
+        self.await_gauges()
+        return self.gauge('vm_http_requests_total{path="/api/v1/export"')
+
+    def await_shown(self):
+        """Waits until it shows all that it has taken, which can take it two seconds."""
+        taken = self.await_gauges()
         wait_for(lambda: self.gauge('vm_rows{type="storage') >= taken, "the engine to show its rows")
         self.read("/internal/force_flush")
 
@@ -135,6 +144,12 @@ def engine(tmp_path):
     service = Engine(tmp_path)
     yield service.start()
     service.kill()
+
+
+def joiner(engine, tmp_path, open_folder, background):
+    """Starts a collector of that name on the engine. Called again, it has the same store."""
+    return lambda name, **keys: background(member(engine, tmp_path / name, open_folder / f"{name}.sock",
+                                                  **keys))
 
 
 @pytest.fixture(params=["embedded", pytest.param("engine", marks=pytest.mark.slow)])

@@ -8,23 +8,21 @@ import time
 import pytest
 
 from api_rig import OWNER, PROXIED, add_secret_job, bearer, make_token
+from cluster import Cluster
 from daemon_rig import UNSHARE
-from engine_rig import ask_store, configured, member
+from engine_rig import ask_store, configured, joiner
 from frames import DEVICE
 from otf2_traces import read_tracks, write_trace
 from simulated import EPOCH, SECOND, Node, chunk, clocks, job, of_node, record, rising
-from support import COLLECTOR, RANKMOND, assert_refused, fetch, rankmon, rankmon_json, run, wait_for
+from support import (COLLECTOR, PATIENCE, RANKMOND, assert_refused, fetch, mpirun, needs_root, rankmon,
+                     rankmon_json, run, wait_for)
 from test_access import header_flags, walk
 from test_findings import disturbed
 
 ALL = {"from_": EPOCH - 10, "to": EPOCH + 1000}
 LIVE = {"write_period": "200ms", "engine_delay": "2s"}
 
-
-@pytest.fixture
-def join(engine, tmp_path, open_folder, background):
-    return lambda name, **keys: background(member(engine, tmp_path / name, open_folder / f"{name}.sock",
-                                                  **keys))
+join = pytest.fixture(joiner, name="join")
 
 
 def without_keys(value):
@@ -77,6 +75,38 @@ def test_each_collector_answers_for_the_whole_cluster_as_the_embedded_store_does
                 EPOCH + 2)
         attached.append({name: (track.ticks, str(track.values)) for name, track in read_tracks(out).items()})
     assert attached[0] == attached[1] and ("mem_used", "n1") in attached[0]
+
+
+def test_a_query_over_many_nodes_asks_the_engine_for_several_at_once(engine, join):
+    first = join("a")
+    starts = {f"n{number}.rack-1": number / 10 for number in range(32)} | {"n1xrack-1": 0, "z-later": 900}
+    for number, (name, start) in enumerate(starts.items()):
+        Node(first, name).send(chunk({of_node("disk_read"): rising(number, 2 * number),
+                                      ("net_tx", DEVICE, 0, 0, "eth0"): rising(3 * number, 0)}, start=start))
+    wait_for(first.has_sent_all, "the samples to be sent")
+    sent = time.time()
+    first.catch_up()
+    # So many messages of the journal must not push its stamps ahead, where readers wait for them.
+    assert ask_store(first.data, "SELECT max(written) / 1e9 FROM spans")[0][0] <= sent
+    for track, scope, factors in ("disk_read", "node", (1, 2)), ("net_tx", "device", (3, 0)):
+        found = {each["labels"]["node"]: each["v"] for each in first.series(track, scope=scope, **ALL)}
+        assert found == {name: [number * factor for factor in factors] for number, name in enumerate(starts)}
+
+    # This one lists the journal once a second, and that is all that it asks of its own accord.
+    second = join("b", write_period="60s").catch_up()
+    first.stop()
+    began, before = time.monotonic(), engine.exports()
+    assert len(second.series("disk_read", **ALL)) == len(starts)
+    assert engine.exports() - before <= 4 + (time.monotonic() - began + 2)
+
+
+@pytest.mark.slow
+def test_nodes_that_are_too_large_to_fetch_together_come_one_by_one(join):
+    first = join("a")
+    for name, rise in ("n1", 1), ("n2", 2):
+        Node(first, name).send(chunk({("net_tx", DEVICE, 0, 0, f"d{i}"):
+                                      range(2**62, 2**62 + 1001 * rise, rise) for i in range(200)}))
+    assert first.catch_up().series("net_tx", scope="device", reduce="sum", **ALL)[0]["v"] == [600] * 1000
 
 
 @pytest.mark.parametrize("caller", ["stranger", "owner"])
@@ -205,6 +235,35 @@ def test_a_collector_killed_in_mid_job_leaves_the_other_with_all_of_it(join, bac
     for track in tracks:
         assert_unbroken(track, killed - 0.1, killed)
     assert tracks[0]["t"][0] < first_seen + 1
+
+
+@pytest.mark.slow
+@needs_root
+def test_an_mpi_job_across_two_collectors_outlives_one(join, background, open_folder, build):
+    doomed, other = join("a", **LIVE), join("b", **LIVE)
+    cluster = Cluster(background, open_folder, "n1", "n2")
+    for name, order in ("n1", (doomed, other)), ("n2", (other, doomed)):
+        cluster.start(name, RANKMOND, "--collector", ",".join(str(each.socket) for each in order),
+                      "--interval", "200ms", "--sources", "memory,tasks", "--state", open_folder / name)
+    launcher = background(cluster.launcher(
+        *mpirun(2), "--mca", "plm_rsh_agent", cluster.shell, "--mca", "btl", "tcp,self", "--mca",
+        "mpi_yield_when_idle", "1", "-H", "n1,n2", build("gated-allreduce")), cwd=open_folder)
+    wait_for(lambda: len(other.series("task_rss", scope="rank")) == 2, "both ranks")
+    assert doomed.get("health")["frames"] and other.get("health")["frames"]
+    doomed.stop(signal.SIGKILL)
+    killed = time.time()
+    other.await_samples("n1", killed + 0.5)
+    (open_folder / "stop").touch()
+    assert launcher.popen.wait(PATIENCE) == 0, launcher.log
+    ended, = wait_for(lambda: [each for each in other.get("jobs")["jobs"] if each["end"]], "the job's end")
+
+    report = rankmon_json("report", ended["key"], "--url", other.url)
+    assert [(rank["rank"], rank["node"]) for rank in report["ranks"]] == [(0, "n1"), (1, "n2")]
+    ranks = other.get(f"jobs/{ended['key']}")["ranks"]
+    for rank, track in zip(ranks, other.series("task_rss", job=ended["key"], scope="rank"), strict=True):
+        # The last sample is of its exit, and has no memory.
+        assert None not in track["v"][:-1] and track["t"] == sorted(set(track["t"]))
+        assert track["start"] < rank["start"] + 1 < killed < track["t"][-1]
 
 
 def test_daemons_spread_over_a_list_and_pass_over_a_collector_that_is_away(tmp_path, open_folder, background):
