@@ -3,10 +3,6 @@
 
 #include "base/timetext.h"
 
-/* A row has under ten tracks; and a list of nodes, escaped, must fit a proxy's request line. */
-#define ROWS_AT_ONCE (PAGE_MAX / 10)
-#define NODE_LIST_SIZE 3000
-
 struct asking {
     struct client *client;
     enum top_level level;
@@ -101,7 +97,7 @@ static int ask_by_nodes(const struct asking *asking, const char *job)
     json_object_foreach (counts, name, item) {
         rows += json_integer_value(item);
         buf_printf(&nodes, "%s%s", nodes.size ? "," : "", name);
-        if (rows < ROWS_AT_ONCE && nodes.size < NODE_LIST_SIZE &&
+        if (rows < TOP_ROWS_AT_ONCE && nodes.size < TOP_NODE_LIST_SIZE &&
             json_object_iter_next(counts, json_object_key_to_iter(name)))
             continue;
         buf_put_u8(&nodes, 0);

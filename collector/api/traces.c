@@ -204,8 +204,8 @@ static int answer_traces(struct request *request)
         const struct shelved *file = &list.files.items[i];
 
         if (!is_trace(file) || (page.resumed && (file->written != page.cursor[0]
-                                                  ? file->written < page.cursor[0]
-                                                  : file->id <= (uint64_t)page.cursor[1])))
+                                                     ? file->written < page.cursor[0]
+                                                     : file->id <= (uint64_t)page.cursor[1])))
             continue;
         more = json_array_size(traces) == (size_t)page.limit;
         if (more)

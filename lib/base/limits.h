@@ -507,10 +507,8 @@
 
 /* What the daemon reads for reports */
 #define CGROUP_MOUNTS "sys/fs/cgroup"
-#define CGROUP_UNLIMITED                                                                           \
-    (UINT64_C(1) << 62)             /* version 1 says so with a number near the largest            \
-                                     */
-#define LINK_ANSWER_SIZE (32 * KIB) /* the most that the kernel puts into one message */
+#define CGROUP_UNLIMITED (UINT64_C(1) << 62) /* version 1 gives a number above this */
+#define LINK_ANSWER_SIZE (32 * KIB)          /* the most that the kernel puts into one message */
 
 /* Waits, hangs and stacks */
 #define ANNEX_SIZE_MAX (64 * MIB)
@@ -539,9 +537,7 @@
 #define HANG_LOOK_MIN (100 * MSEC)  /* but within these bounds */
 #define HANG_LOOK_MAX (2 * SEC)
 #define HANG_TAIL_PIECE (256 * KIB)
-#define HANG_TAIL_RANKS_MAX                                                                        \
-    (1 << 14) /* that one node has had; then the ended ones are forgotten                          \
-               */
+#define HANG_TAIL_RANKS_MAX (1 << 14) /* of one node; then the ended ones are forgotten */
 #define THREAD_FRAMES_MAX 256
 #define THREAD_STACK_USUAL (256 * KIB) /* that is copied at first */
 #define THREAD_STACK_MAX (16 * MIB)
@@ -574,13 +570,13 @@
 #define TOP_ESCAPE_WAIT (50 * MSEC) /* for the rest of a key's sequence */
 #define TOP_DEPTH_MAX 8             /* of lists opened from one another */
 #define TOP_NAME_SIZE 256
+#define TOP_ROWS_AT_ONCE (PAGE_MAX / 10) /* a row has under ten tracks */
+#define TOP_NODE_LIST_SIZE 3000          /* escaped, it must fit a proxy's request line */
 
 /* The job view and report.html */
 #define PROFILE_PATHS_SERVED 5000 /* the heaviest call paths, for a flame graph */
 /* With its frame and its messages, these two keep report.html under 16 MiB. */
-#define HTML_DATA_SIZE                                                                             \
-    (9 * MIB)                    /* all lists of the job, the report, the profile and the tracks   \
-                                  */
+#define HTML_DATA_SIZE (9 * MIB) /* the job, the report, the profile and the tracks */
 #define HTML_RUNS_SIZE (3 * MIB) /* the timeline's cells; it holds HTML_CELLS_WHOLE of any kind */
 #define HTML_LIST_SIZE MIB       /* any one list */
 #define HTML_MESSAGES 15000      /* a trace with more shows no arrows */

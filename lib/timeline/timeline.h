@@ -103,7 +103,7 @@ struct timeline_file {
     ARRAY(struct timeline_thread) threads; /* by process, with its main thread first */
     ARRAY(struct timeline_part) parts;
     struct timeline_part annex; /* as annex_encode() made it; its size is 0 if there is none */
-    struct buf head; /* holds the texts of one that was read */
+    struct buf head;            /* holds the texts of one that was read */
 };
 
 #define NO_TIMELINE ((struct timeline_file){.fd = -1})
