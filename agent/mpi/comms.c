@@ -11,7 +11,7 @@
 struct comm {
     uint32_t id;
     uint64_t key;
-    struct map children; /* from a recipe to how often it was used here */
+    struct map children;  /* from a recipe to how often it was used here */
     struct members peers; /* the group that its peers are ranks of; empty if that is not known */
     bool has_all;         /* the ranks of the world, in any order */
 };

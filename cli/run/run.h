@@ -12,7 +12,7 @@ struct run {
     char *nodes;
     char *logs;
     const char *interval;
-    const char *counters; /* NULL for the daemon's default */
+    const char *counters;   /* NULL for the daemon's default */
     const char *thresholds; /* changes to those of findings, or NULL */
     bool tracing;
     struct stack_options stacks;

@@ -3,18 +3,13 @@
 
 #include "base/text.h"
 
-/* The engine looks up to 20 alternatives up in its index, and scans the index for more. */
-#define GROUP_NODES 16
-/* After a larger answer, groups have a quarter of the nodes. */
-#define GROUP_ANSWER_MAX (16 * MIB)
-
 struct group {
     size_t most; /* nodes */
     struct ignored ignored;
     struct stamp_range range;
     size_t count;
-    int64_t nodes[GROUP_NODES];
-    struct haul hauls[GROUP_NODES];
+    int64_t nodes[ENGINE_READ_NODES];
+    struct haul hauls[ENGINE_READ_NODES];
 };
 
 /* A query walks each scope of one node before the next node. */
@@ -49,7 +44,7 @@ static struct ahead *ahead_of(struct walker *walker)
     if (!ahead)
         return NULL;
     for (size_t i = 0; i < COUNT_OF(ahead->groups); i++)
-        ahead->groups[i].most = GROUP_NODES;
+        ahead->groups[i].most = ENGINE_READ_NODES;
     walker->fetched = ahead;
     walker->fetched_free = ahead_free;
     return ahead;
@@ -100,7 +95,7 @@ static int fetch_group(struct group *group, struct walker *walker, struct endpoi
         group_clear(group);
         return 0;
     }
-    endpoint->answer_most = GROUP_ANSWER_MAX;
+    endpoint->answer_most = ENGINE_GROUP_ANSWER_MAX;
     r = haul_columns(group->hauls, group->count, endpoint, group->ignored, group->range, err);
     endpoint->answer_most = 0;
     if (r < 0)

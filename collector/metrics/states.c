@@ -19,6 +19,8 @@ void scrape_collector(struct scrape *scrape)
 {
     const struct status *status = scrape->request->status;
     struct buf *out = &scrape->request->body;
+    /* The lock in it is all that changes. */
+    AUTO_JSON json_t *receiver = outlet_describe((struct outlet *)&status->remote_write);
 
     exposition_heading(out, "rankmon_build_info", "The collector's version");
     exposition_sample(out, "rankmon_build_info", LABELS("version", PACKAGE_VERSION), 1);
@@ -34,6 +36,9 @@ void scrape_collector(struct scrape *scrape)
                "The size of the store");
     put_single(out, "rankmon_collector_store_failing", status->store_failure != 0,
                "1 while the store cannot be written");
+    put_single(out, "rankmon_collector_remote_write_failing",
+               json_is_string(json_object_get(receiver, "reason")),
+               "1 while the receiver of remote write fails or refuses samples");
     put_single(out, "rankmon_step_end_time_seconds", seconds(scrape->end),
                "The end of the step over which the tracks are means");
 }

@@ -609,9 +609,11 @@
 #define ENGINE_DOUBT (30 * SEC)        /* until it has a write on its disk */
 #define ENGINE_REPEATS_MAX 3           /* of a parcel that it may have lost */
 #define ENGINE_READ_CHUNKS 8           /* of one node, in one request */
-#define ENGINE_READERS_IDLE 16         /* connections that are kept */
-#define OUTBOX_AGE (10 * MINUTE)       /* how long it keeps what the engine has */
-#define JOURNAL_BATCH_SIZE (256 * KIB) /* ends a batch */
+#define ENGINE_READ_NODES 16           /* in one request; the engine scans its index for over 20 */
+#define ENGINE_GROUP_ANSWER_MAX (16 * MIB) /* after a larger one, a quarter as many */
+#define ENGINE_READERS_IDLE 16             /* connections that are kept */
+#define OUTBOX_AGE (10 * MINUTE)           /* how long it keeps what the engine has */
+#define JOURNAL_BATCH_SIZE (256 * KIB)     /* ends a batch */
 #define JOURNAL_MESSAGE_MAX (256 * MIB)
 #define JOURNAL_POLL SEC
 #define JOURNAL_OVERLAP (5 * MINUTE) /* by which a collector's clock may be behind */

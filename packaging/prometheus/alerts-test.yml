@@ -29,6 +29,18 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'rankmon_collector_remote_write_failing{instance="a"}', values: 1x30}
+      - {series: 'rankmon_collector_remote_write_failing{instance="b"}', values: 0x15 1x15}
+    alert_rule_test:
+      - alertname: RankmonRemoteWriteFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: "a"}
+            exp_annotations:
+              summary: The collector a cannot forward samples; run rankmon doctor
+
+  - interval: 1m
+    input_series:
       - {series: 'rankmon_node_daemon_dropped_bytes{node="n1"}', values: 0x15 4096x15}
       - {series: 'rankmon_node_daemon_dropped_bytes{node="n2"}', values: 4096x30}
     alert_rule_test:

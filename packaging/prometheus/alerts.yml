@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: "The collector {{ $labels.instance }} cannot store samples; run rankmon doctor"
 
+      - alert: RankmonRemoteWriteFailing
+        expr: rankmon_collector_remote_write_failing == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The collector {{ $labels.instance }} cannot forward samples; run rankmon doctor"
+
       - alert: RankmonSamplesLost
         expr: delta(rankmon_node_daemon_dropped_bytes[10m]) > 0
         labels: {severity: warning}

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from api_rig import OTHER, OWNER, PROXIED, bearer, make_token, send
-from engine_rig import member
+from engine_rig import configured, member
 from simulated import EPOCH, Node, chunk, job, launch, of_node, of_rank, rank, rising
 from support import BIN, fetch, free_port, need, run, wait_for
 
@@ -74,6 +74,14 @@ def test_collectors_of_one_engine_each_give_their_own_nodes(engine, background, 
         assert values(text, "rankmon_job_task_cpu_usr_ratio") == {"7": pytest.approx(0.5)}
         assert values(text, "rankmon_job_ranks") == {"7": 1}
         assert values(text, "rankmon_node_up").keys() == {"n0", "n1"}
+
+
+def test_a_receiver_that_is_away_shows(background, tmp_path, open_folder):
+    collector = background(configured(tmp_path, open_folder / "ingest.sock", write_period="50ms",
+                                      remote_write=f"http://127.0.0.1:{free_port()}/api/v1/write"))
+    assert "rankmon_collector_remote_write_failing 0\n" in scrape(collector)
+    add_job_node(collector, "n1", 1, "7")
+    wait_for(lambda: "rankmon_collector_remote_write_failing 1\n" in scrape(collector), "the failure")
 
 
 def test_past_the_limit_the_smallest_jobs_are_left_out_and_counted(collector):

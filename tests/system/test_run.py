@@ -258,6 +258,9 @@ def test_an_earlier_run_is_replaced_only_with_force():
     rankmon("run", "-o", "other", "true")
     assert_refused(rankmon("attach", "other", "-o", "out", "--force", check=False), 1, "notes.txt")
     assert Path("out/notes.txt").read_text() == "precious"
+    Path("out/notes.txt").unlink()
+    rankmon("attach", "other", "-o", "out", "--force")
+    assert not Path("out/report.html").exists()
 
 
 @needs_root

@@ -1,21 +1,16 @@
 """`rankmon run` across nodes: on namespaces whose clocks disagree, and under a real Slurm."""
 
-import json
 import os
 import re
 import shutil
-import socket
 import statistics
-import subprocess
-import sys
-import threading
 import time
 from pathlib import Path
 
 import pytest
 
 import slurm_rig
-from cluster import Cluster
+from cluster import Cluster, Relay
 from run_folders import Archive, manifest
 from support import BIN, PROGRAMS, RANKMON, RANKMOND, need, needs_root, rankmon, rankmon_json, run, wait_for
 
@@ -39,29 +34,8 @@ class Pair:
         self.variables.remove("FAKETIME_NO_CACHE=1")
         for name, seconds in ("n1", 0), ("n2", SKEW):
             run(*self.cluster[name].command("sh", "-c", f"echo +{seconds} > /dev/shm/clock"))
-        self.shell = folder / "relay"
-        self.shell.write_text(f'#!/bin/sh\nexec {sys.executable} -S {PROGRAMS}/relay-shell.py '
-                              f'{folder}/relay.sock "$@"\n')
-        self.shell.chmod(0o755)
-        self.listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self.listener.bind(f"{folder}/relay.sock")
-        self.listener.listen()
-        threading.Thread(target=self.serve, daemon=True).start()
-
-    def serve(self):
-        try:
-            connection, _ = self.listener.accept()
-        except OSError:
-            return
-        threading.Thread(target=self.serve, daemon=True).start()
-        with connection:
-            message, streams, _, _ = socket.recv_fds(connection, 1 << 16, 3)
-            node, *words = json.loads(message)
-            shell = subprocess.Popen(list(map(str, self.on(node, "sh", "-c", " ".join(words)))),
-                                     **dict(zip(("stdin", "stdout", "stderr"), streams)))
-            for stream in streams:
-                os.close(stream)
-            shell.wait()
+        self.relay = Relay(folder, self.on)
+        self.shell = self.relay.shell
 
     def on(self, node, *words):
         return self.cluster[node].command(*self.variables, *words, cwd=self.folder)
@@ -86,8 +60,7 @@ def pair(background, open_folder, monkeypatch):
     monkeypatch.chdir(open_folder)
     made = Pair(background, open_folder)
     yield made
-    made.listener.shutdown(socket.SHUT_RDWR)
-    made.listener.close()
+    made.relay.close()
 
 
 def nodes_with(track, folder="out", scope="node"):
