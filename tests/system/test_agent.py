@@ -26,7 +26,7 @@ def story(traced, build):
 
 def mpi_seconds(done, rank):
     """From the table that `run` prints."""
-    return float(re.search(rf"^ *{rank} .* ([\d.]+) +[\d.]+$", done.stderr, re.M)[1])
+    return float(re.search(rf"^ *{rank} +\S+ +[\d.]+ +([\d.]+) ", done.stderr, re.M)[1])
 
 
 def assert_known_messages(trace):
