@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "base/fs.h"
+#include "base/thresholds.h"
 
 int run_folder_describe(const char *folder, json_t *manifest, struct error *err)
 {
@@ -42,10 +43,21 @@ int run_folder_read(const char *folder, json_t **read, struct error *err)
     return 0;
 }
 
+/* The caller's, then the run's. A configuration that is wrong must not keep a folder shut. */
+static void list_thresholds(const json_t *manifest, struct buf *list)
+{
+    AUTO(config_free) struct config config = {0};
+
+    if (config_load(NULL, &config, &(struct error){0}) == 0)
+        thresholds_list(&config, list);
+    buf_printf(list, "%s,", json_text_at(manifest, "thresholds"));
+}
+
 int run_folder_serve(const char *folder, int http, struct service *collector, struct error *err)
 {
     AUTO_FREE char *store = text_format("%s/" RUN_STORE, folder);
     AUTO_JSON json_t *manifest = NULL;
+    AUTO(buf_free) struct buf thresholds = {0};
     int r = store ? run_folder_read(folder, &manifest, err) : error_memory(err);
 
     if (r == 0)
@@ -57,6 +69,11 @@ int run_folder_serve(const char *folder, int http, struct service *collector, st
                          "%s has no samples, because its run could not take or store them; see "
                          "that run's warnings, or use 'rankmon finish %s'",
                          folder, folder);
+    list_thresholds(manifest, &thresholds);
+    if (thresholds.failed)
+        return error_memory(err);
     return service_start(collector, "rankmon-collector",
-                         (const char *const[]){"--read-only", "--data", store, NULL}, http, err);
+                         (const char *const[]){"--read-only", "--data", store, "--thresholds",
+                                               (const char *)thresholds.data, NULL},
+                         http, err);
 }

@@ -22,5 +22,8 @@ int run_folder_read(const char *folder, json_t **read, struct error *err);
  */
 int run_folder_recover(const char *path, struct error *err);
 
-/* Starts a read-only collector for the folder's samples on the listening socket `http`. */
+/*
+ * Starts a read-only collector for the folder's samples on the listening socket `http`. Its
+ * reports have the run's thresholds, over those of the caller's configuration.
+ */
 int run_folder_serve(const char *folder, int http, struct service *collector, struct error *err);

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import subprocess
 import sys
 
 from pytest import approx
@@ -141,7 +142,7 @@ def test_the_page_has_the_callers_thresholds(collector):
     assert "`backup`" not in rankmon(*ask, "--thresholds", "lost_share=30%").stdout
 
 
-def test_the_page_of_a_run_has_its_thresholds(tmp_path):
+def test_the_page_and_the_view_of_a_run_have_its_thresholds(tmp_path, background):
     out = tmp_path / "out"
     said = run("env", "SLURM_JOB_ID=5", "SLURM_CPUS_ON_NODE=64", RANKMON, "run", "-o", out, "--interval",
                "20ms", "--thresholds", "idle_time=100ms", "--", "sleep", "0.4").stderr
@@ -149,6 +150,11 @@ def test_the_page_of_a_run_has_its_thresholds(tmp_path):
     assert "the job had work for" in rankmon("report", "--html", "-", out).stdout
     assert "the job had work for" not in rankmon("report", "--html", "-", "--thresholds", "idle_time=1h",
                                                  out).stdout
+    view = background([RANKMON, "view", "--port", 0, out], stdout=subprocess.PIPE, text=True)
+    url = view.popen.stdout.readline().strip()
+    ask = ["report", "--url", url, rankmon_json("jobs", "--url", url)["jobs"][0]["key"]]
+    assert "idle_cores" in rankmon(*ask).stdout
+    assert "idle_cores" not in rankmon(*ask, "--thresholds", "idle_time=1h").stdout
 
 
 def test_a_process_that_its_parent_leaves_unreaped_is_counted_once(tmp_path):
