@@ -1,6 +1,8 @@
 /* Takes what a block has of the job's ranks as wholes. */
 #include "collector/report/gather.h"
 
+#include <signal.h>
+
 static const struct rank_row {
     enum counter counter;
     enum rank_series series;
@@ -67,6 +69,41 @@ static int take_call(struct gather *gather, const struct block_cursor *cursor,
     return r;
 }
 
+static int take_argument(struct gather *gather, const struct block_cursor *cursor,
+                         enum counter counter, int64_t at, int64_t *argument)
+{
+    int r = gather_values(gather, cursor, counter, true, 0);
+
+    for (size_t row = gather->first_row; r > 0 && row < gather->end_row; row++) {
+        if (gather->block->realtime[row] == at)
+            *argument = MAX(gather->values[0][row], -1);
+    }
+    return r;
+}
+
+static int take_exit(struct gather *gather, const struct block_cursor *cursor,
+                     struct input_rank *rank)
+{
+    int64_t tick = 0, age = 0, number = 0, code = 0;
+    int r = gather_values(gather, cursor, COUNTER_EXIT_AGE, true, 0);
+
+    for (size_t row = gather->first_row; r > 0 && row < gather->end_row; row++) {
+        if (gather->values[0][row] >= 0) {
+            tick = gather->block->realtime[row];
+            age = gather->values[0][row];
+        }
+    }
+    if (!tick)
+        return r;
+    r = take_argument(gather, cursor, COUNTER_EXIT_SIGNAL, tick, &number);
+    if (r >= 0)
+        r = take_argument(gather, cursor, COUNTER_EXIT_CODE, tick, &code);
+    if (number >= 0 && number < NSIG && code >= 0 && code <= UINT8_MAX)
+        rank->exit = (struct rank_exit){tick - MIN(age, (tick - rank->start) / USEC) * USEC,
+                                        (int)number, (int)code};
+    return r;
+}
+
 static int take_rank(struct gather *gather, const struct block_cursor *cursor)
 {
     const struct place *place =
@@ -86,19 +123,9 @@ static int take_rank(struct gather *gather, const struct block_cursor *cursor)
         if (r > 0 && rank)
             r = add_to_rank(gather, launch, rank, kind);
     }
+    if (r >= 0 && rank)
+        r = take_exit(gather, cursor, rank);
     return r >= 0 && rank ? take_call(gather, cursor, &rank->call) : r;
-}
-
-static int take_argument(struct gather *gather, const struct block_cursor *cursor,
-                         enum counter counter, int64_t at, int64_t *argument)
-{
-    int r = gather_values(gather, cursor, counter, true, 0);
-
-    for (size_t row = gather->first_row; r > 0 && row < gather->end_row; row++) {
-        if (gather->block->realtime[row] == at)
-            *argument = MAX(gather->values[0][row], -1);
-    }
-    return r;
 }
 
 /* They stand under the rank's own subject, which may come before its call's. */

@@ -233,6 +233,8 @@ int report_make(struct db *db, int64_t job, const struct thresholds *thresholds,
     if (r < 0)
         return r;
     end_running_ranks(&making.input);
+    for (size_t i = 0; i < making.input.launches.count; i++)
+        launch_take_exits(&making.input.launches.items[i]);
     made = report_json(&making.input);
     if (!made)
         return -ENOMEM;

@@ -148,10 +148,11 @@ static void take_life(struct rank_trace *trace, const struct rank_life *life)
         trace->mpi = (double)life->mpi / SEC;
         trace->cpu = (double)life->cpu / SEC;
     }
-    if (life->ending == ENDING_SIGNAL || life->ending == ENDING_VANISHED)
-        trace->signal = life->ending == ENDING_SIGNAL ? life->code : SIGKILL;
+    trace->ending_known = life->ending != ENDING_UNKNOWN;
+    if (life->ending == ENDING_VANISHED)
+        trace->signal = SIGKILL;
     if (life->ending == ENDING_SIGNAL)
-        snprintf(trace->ending, size, "died of signal %d (%s)", life->code, strsignal(life->code));
+        trace_set_signal(trace, life->code);
     else if (life->ending == ENDING_VANISHED)
         snprintf(trace->ending, size, "vanished, as after SIGKILL");
     else if (life->ending == ENDING_ABORT)

@@ -250,9 +250,24 @@ int jobs_update(struct jobs *jobs, const struct sample *sample, struct error *er
     return r < 0 ? error_system(err, r, "cannot follow the jobs") : 0;
 }
 
+static void take_ending(struct rank *rank, const struct process *process)
+{
+    if (rank && rank->sighting.pid == (uint32_t)process->pid && !rank->ending.at)
+        rank->ending = process->ending;
+}
+
 void jobs_state(struct jobs *jobs, const struct sample *sample)
 {
-    roster_state(&jobs->members.roster, sample->encoder);
+    for (size_t i = 0; i < jobs->members.processes->list.count; i++) {
+        const struct process *process = jobs->members.processes->list.items[i];
+
+        if (!process->member || !process->ending.at)
+            continue;
+        take_ending(process->member->rank, process);
+        if (process->member->job)
+            take_ending(process->member->job->implicit->ranks, process);
+    }
+    roster_state(&jobs->members.roster, sample);
 }
 
 void jobs_place(const struct jobs *jobs UNUSED, const struct process *process,

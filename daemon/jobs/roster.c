@@ -7,15 +7,19 @@
 #include <inttypes.h>
 
 /* The kernel counts a start from boot, and that clock also runs through a suspend. */
-static int64_t monotonic_start(const struct process *process)
+static int64_t monotonic_of(int64_t since_boot)
 {
     int64_t boottime = clock_now(CLOCK_BOOTTIME);
     int64_t lead = boottime - clock_anchor().monotonic;
-    int64_t start = (int64_t)process->start * (SEC / sysconf(_SC_CLK_TCK));
 
     /* Rounded, so that a restarted daemon gives the same time. */
     lead = (lead + (lead < 0 ? -MSEC : MSEC) / 2) / MSEC * MSEC;
-    return MAX(start - lead, 1);
+    return MAX(since_boot - lead, 1);
+}
+
+static int64_t monotonic_start(const struct process *process)
+{
+    return monotonic_of((int64_t)process->start * kernel_tick());
 }
 
 static uint64_t ref_of(const struct roster *roster, const struct process *process,
@@ -276,8 +280,26 @@ void roster_end(struct roster *roster, int64_t now, bool everything)
     }
 }
 
-void roster_state(struct roster *roster, struct encoder *encoder)
+static void put_ending(const struct rank *rank, const struct sample *sample)
 {
+    const struct subject subject = {SCOPE_RANK, rank->sighting.rank, rank->sighting.launch, ""};
+    const struct {
+        enum counter counter;
+        int64_t value;
+    } levels[] = {
+        {COUNTER_EXIT_SIGNAL, rank->ending.signal},
+        {COUNTER_EXIT_CODE, rank->ending.code},
+        {COUNTER_EXIT_AGE, MAX(sample->at.monotonic - monotonic_of(rank->ending.at), 0) / USEC}};
+
+    for (size_t i = 0; i < COUNT_OF(levels); i++)
+        encoder_put(sample->encoder,
+                    &(struct column){.counter = levels[i].counter, .subject = subject},
+                    levels[i].value);
+}
+
+void roster_state(struct roster *roster, const struct sample *sample)
+{
+    struct encoder *encoder = sample->encoder;
     bool all = roster->stated_chunk != encoder_chunk(encoder);
 
     for (struct job *job = roster->jobs; job; job = job->next) {
@@ -296,6 +318,8 @@ void roster_state(struct roster *roster, struct encoder *encoder)
                                &(struct record){.type = RECORD_RANK, .rank = rank->sighting});
             rank->changed = false;
             tally_put(&rank->tally, encoder);
+            if (rank->sighting.span.end && rank->ending.at)
+                put_ending(rank, sample);
         }
     }
     roster->stated_chunk = encoder_chunk(encoder);

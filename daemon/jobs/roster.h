@@ -24,6 +24,7 @@ struct rank {
     bool changed;
     struct process *process; /* NULL for the implicit rank */
     struct tally tally;
+    struct process_ending ending; /* of the process that it began with */
 };
 
 struct launch {
@@ -82,7 +83,7 @@ void roster_rename(struct launch *launch, struct rank *rank, const struct proces
 void roster_end(struct roster *roster, int64_t now, bool everything);
 
 /* States what is new to the chunk or has changed, and puts the ranks' values. */
-void roster_state(struct roster *roster, struct encoder *encoder);
+void roster_state(struct roster *roster, const struct sample *sample);
 
 /* Frees what has ended. */
 void roster_sweep(struct roster *roster);

@@ -3,6 +3,11 @@
 
 #include "base/text.h"
 
+#include <sys/wait.h>
+
+/* A shell exits with this and the number of the signal that ended its command. */
+#define SHELL_SIGNAL_BASE 128
+
 void exits_free(struct exits *exits)
 {
     free(exits->waiting.items);
@@ -90,12 +95,39 @@ int exits_settle(struct exits *exits, struct processes *processes)
     return r;
 }
 
+static void note_ending(struct exits *exits, struct process *process, struct process *parent,
+                        const struct exit_record *record)
+{
+    struct process_ending ending = {0};
+
+    if (WIFSIGNALED(record->status))
+        ending.signal = WTERMSIG(record->status);
+    else
+        ending.code = WEXITSTATUS(record->status);
+    if (process && process->child_signal &&
+        ending.code == SHELL_SIGNAL_BASE + process->child_signal)
+        ending = (struct process_ending){.signal = process->child_signal};
+    if (parent && ending.signal)
+        parent->child_signal = ending.signal;
+    if (!process || !process->listed || process->ending.at)
+        return;
+    ending.at = (int64_t)process->start * kernel_tick() + record->process_age;
+    /* Then the record is of an earlier process with that id. */
+    if (ending.at > clock_now(CLOCK_BOOTTIME))
+        return;
+    /* Starts are known only in kernel ticks, but records come in the order of the ends. */
+    ending.at = exits->latest_end = MAX(ending.at, exits->latest_end + USEC);
+    process->ending = ending;
+}
+
 int exits_add(struct exits *exits, struct processes *processes, const struct exit_record *record)
 {
     struct process *process = processes_find(processes, record->pid);
     struct process stranger = {.pid = record->pid};
     struct exit_record *waiting;
 
+    if (record->last)
+        note_ending(exits, process, processes_find(processes, record->parent), record);
     if (!processes->continuous)
         return 0;
     /* It ended before this scan, so the time of its process has all of it. */

@@ -1,6 +1,7 @@
 /*
  * Adds to the table what only exit records tell: the last moments of a process that a scan saw,
- * and all of one that no scan saw. Whatever a scan has counted, or will, is left to the scan.
+ * how it ended, and all of one that no scan saw. Whatever a scan has counted, or will, is left to
+ * the scan.
  */
 #pragma once
 
@@ -12,6 +13,7 @@ struct exits {
     ARRAY(struct exit_record) waiting; /* for the next scan, which may still find their process */
     int64_t unseen;                    /* processes that no scan saw, so far */
     int64_t unseen_cpu;                /* their microseconds */
+    int64_t latest_end;                /* of a process, since boot */
 };
 
 void exits_free(struct exits *exits);

@@ -32,6 +32,13 @@ struct process_io {
     int64_t read, written;
 };
 
+/* How a process ended, by its exit record. */
+struct process_ending {
+    int64_t at; /* since boot, and early by up to a kernel tick; 0 if there is no record */
+    int signal; /* 0 if it exited */
+    int code;
+};
+
 struct process {
     pid_t pid;
     pid_t parent;
@@ -43,6 +50,8 @@ struct process {
     bool from_birth; /* it was born after the previous tick when it was first seen */
     bool gone;       /* reaped */
     uint64_t ended;  /* the tick in which it was first seen as a zombie, or 0 */
+    struct process_ending ending;
+    int child_signal; /* that last ended one of its children, or 0 */
 
     uint64_t listed; /* the latest tick in which it existed; 0 if only its exit was seen */
     uint64_t read;   /* and in which the rest was read; it has not run since */

@@ -4,6 +4,7 @@
 #include "daemon/sources/procfile.h"
 
 #include <fcntl.h>
+#include <linux/acct.h>
 #include <linux/genetlink.h>
 #include <linux/taskstats.h>
 #include <pthread.h>
@@ -180,6 +181,9 @@ static void record_of(const struct taskstats *stats, int64_t now, struct exit_re
                                    .parent = (pid_t)stats->ac_ppid,
                                    .uid = stats->ac_uid,
                                    .kernel = stats->ac_ppid == KTHREADD_PID && !stats->ac_exe_inode,
+                                   .last = stats->ac_flag & AGROUP,
+                                   .status = (int)stats->ac_exitcode,
+                                   .process_age = (int64_t)stats->ac_tgetime * USEC,
                                    .process_start = start_of(now, stats->ac_tgetime),
                                    .thread = {.tid = (pid_t)stats->ac_pid,
                                               .start = start_of(now, stats->ac_etime),

@@ -12,6 +12,9 @@ struct exit_record {
     pid_t parent;
     uid_t uid;
     bool kernel;
+    bool last;  /* of its process, which has then ended */
+    int status; /* as wait() gives it */
+    int64_t process_age;
     uint64_t process_start; /* like the thread's start, too late by up to the time it was queued */
     struct thread_row thread; /* its usr and sys are as sampled at the scheduler's ticks */
 };

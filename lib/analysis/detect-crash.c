@@ -3,6 +3,8 @@
 
 #include <signal.h>
 
+#define CRASH_CANCEL_SPREAD (10 * SEC) /* within which a scheduler's SIGKILL reaches all nodes */
+
 /* Launchers, schedulers and terminals end a job with these. */
 static bool is_sent_to_end(int number)
 {
@@ -11,7 +13,9 @@ static bool is_sent_to_end(int number)
 
 static int64_t end_of(const struct input_rank *rank)
 {
-    return rank->trace.end ? rank->trace.end : rank->end;
+    if (rank->trace.end)
+        return rank->trace.end;
+    return rank->exit.at ? rank->exit.at : rank->end;
 }
 
 static const struct input_rank *earlier(const struct input_rank *first,
@@ -42,6 +46,47 @@ static const struct input_rank *find_first(const struct inquiry *inquiry)
                               end_of(killed) + inquiry->input->interval < end_of(other))))
         return killed;
     return other && other->trace.signal ? other : NULL;
+}
+
+/* A job that is cancelled loses all its ranks at about one time. */
+static bool was_outlived(const struct input_launch *launch, const struct input_rank *killed)
+{
+    for (size_t i = 0; i < launch->ranks.count; i++) {
+        const struct input_rank *rank = &launch->ranks.items[i];
+        bool spared = rank->exit.at && rank->exit.signal != SIGKILL;
+
+        if (end_of(rank) - end_of(killed) > (spared ? CRASH_TOGETHER : CRASH_CANCEL_SPREAD))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The same from exit records. They do not say who sent a signal, and under the site's service it
+ * is most often the scheduler, at a time limit or a cancellation.
+ */
+static const struct input_rank *find_first_by_exits(const struct input_launch *launch)
+{
+    const struct input_rank *faulted = NULL, *sent = NULL, *other = NULL;
+
+    for (size_t i = 0; i < launch->ranks.count; i++) {
+        const struct input_rank *rank = &launch->ranks.items[i];
+        int number = rank->exit.signal;
+
+        if (is_sent_to_end(number))
+            sent = earlier(sent, rank);
+        else if (number)
+            faulted = earlier(faulted, rank);
+        if (rank->exit.code || (is_sent_to_end(number) && number != SIGKILL))
+            other = earlier(other, rank);
+    }
+    /* A rank may abort because it lost a peer. Only on one node is the order exact. */
+    if (faulted && (!sent || end_of(faulted) - end_of(sent) <=
+                                 (faulted->host == sent->host ? 0 : CRASH_TOGETHER)))
+        return faulted;
+    if (!sent || (other && end_of(other) - end_of(sent) <= CRASH_TOGETHER))
+        return NULL;
+    return was_outlived(launch, sent) ? sent : NULL;
 }
 
 /* Then it was ended for a reason that has been told. */
@@ -78,10 +123,12 @@ static const char *advice_for(int number)
 void detect_crash(struct inquiry *inquiry)
 {
     const struct input_launch *launch = inquiry->launch;
-    const struct input_rank *first = find_first(inquiry);
+    const struct input_rank *first =
+        launch->by_exits ? find_first_by_exits(launch) : find_first(inquiry);
     int number = first ? first->trace.signal : 0;
     bool sent = is_sent_to_end(number);
-    int64_t together = number == SIGKILL ? inquiry->input->interval : CRASH_TOGETHER;
+    int64_t together =
+        number == SIGKILL && !launch->by_exits ? inquiry->input->interval : CRASH_TOGETHER;
     struct finding *finding;
     size_t later = 0;
 

@@ -94,6 +94,32 @@ void launch_cut(struct input_launch *launch, int64_t interval, size_t most)
     launch->steps = (size_t)((ticks * interval - 1) / launch->step + 1);
 }
 
+void trace_set_signal(struct rank_trace *trace, int number)
+{
+    trace->signal = number;
+    snprintf(trace->ending, sizeof(trace->ending), "died of signal %d (%s)", number,
+             strsignal(number));
+}
+
+void launch_take_exits(struct input_launch *launch)
+{
+    for (size_t i = 0; i < launch->ranks.count; i++) {
+        if (launch->ranks.items[i].trace.ending_known)
+            return;
+    }
+    launch->by_exits = true;
+    for (size_t i = 0; i < launch->ranks.count; i++) {
+        struct input_rank *rank = &launch->ranks.items[i];
+
+        rank->trace.ending_known = rank->exit.at != 0;
+        if (rank->exit.signal)
+            trace_set_signal(&rank->trace, rank->exit.signal);
+        else if (rank->exit.code)
+            snprintf(rank->trace.ending, sizeof(rank->trace.ending), "exited with status %d",
+                     rank->exit.code);
+    }
+}
+
 static int by_rank(const void *key, const void *item)
 {
     return ORDER(*(const int32_t *)key, ((const struct input_rank *)item)->rank);

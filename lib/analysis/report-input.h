@@ -102,6 +102,13 @@ struct rank_trace {
     char call[DEVICE_NAME_SIZE];   /* in which the others waited longest for it */
     char ending[ENDING_TEXT_SIZE]; /* as in "was killed by SIGSEGV"; empty if it was orderly */
     int signal;                    /* that ended it, or 0 */
+    bool ending_known;
+};
+
+/* How a rank ended, by the kernel's exit record. */
+struct rank_exit {
+    int64_t at; /* 0 if there is none */
+    int signal, code;
 };
 
 struct input_rank {
@@ -120,6 +127,7 @@ struct input_rank {
     double threads;               /* that wanted a CPU at once, at the most */
     struct long_call call;
     struct rank_trace trace;
+    struct rank_exit exit;
 };
 
 /* What a job's launcher or script did on a node while the job had no ranks. */
@@ -178,6 +186,7 @@ struct input_launch {
 
     bool traced;      /* its ranks have `trace`, and RANK_CAUSED if they caused any */
     bool checked;     /* it ran under --check, which distorts its timings */
+    bool by_exits;    /* its ranks' endings in `trace` come from exit records */
     json_t *imported; /* an array of findings that came with the trace; or NULL */
 };
 
@@ -201,6 +210,12 @@ struct input_rank *input_add_rank(struct input_launch *launch, int32_t rank, siz
 
 /* Cuts the launch, which has its times, into at most `most` steps of whole intervals. */
 void launch_cut(struct input_launch *launch, int64_t interval, size_t most);
+
+/* Takes its ranks' endings from their exit records, unless a run has told them. */
+void launch_take_exits(struct input_launch *launch);
+
+/* Sets the ending of a rank that a signal ended. */
+void trace_set_signal(struct rank_trace *trace, int number);
 
 /* Each gives NULL if it has none. */
 struct input_host *launch_find_host(const struct input_launch *launch, size_t node);

@@ -6,7 +6,7 @@
 #define COVERED_LEAST 0.9
 
 struct lacks {
-    bool agent, trace, checked;
+    bool agent, trace, exits, checked;
     size_t unseen_ranks;
     double wall, sampled; /* summed over ranks */
     int64_t longest;
@@ -14,12 +14,14 @@ struct lacks {
 
 static void note_launch(struct lacks *lacks, const struct input_launch *launch, int64_t interval)
 {
-    bool has_agent = launch->traced;
+    bool has_agent = launch->traced, any_ended = false, any_ending = false;
 
     for (size_t i = 0; i < launch->ranks.count; i++) {
         const struct input_rank *rank = &launch->ranks.items[i];
 
         has_agent |= rank->series[RANK_MPI] || rank->trace.mpi > 0;
+        any_ended |= rank->ended;
+        any_ending |= rank->trace.ending_known;
         /* No sample holds a rank's last part of an interval. */
         lacks->wall += MAX(seconds_between(rank->start + 2 * interval, rank->end), 0);
         lacks->sampled += series_sum(rank->series[RANK_SAMPLED], launch->steps);
@@ -28,6 +30,7 @@ static void note_launch(struct lacks *lacks, const struct input_launch *launch, 
         lacks->agent |= !has_agent;
         lacks->trace |= has_agent && !launch->traced;
     }
+    lacks->exits |= any_ended && !any_ending;
     lacks->checked |= launch->checked;
     lacks->unseen_ranks += launch->size - MIN(launch->ranks.count, launch->size);
     lacks->longest = MAX(lacks->longest, launch->end - launch->start);
@@ -64,6 +67,9 @@ json_t *account_notes(const struct report_input *input)
         {lacks.trace, "no_trace",
          "A trace ('rankmon run', or 'rankmon import') would charge each wait to the rank and the "
          "call that caused it."},
+        {lacks.exits, "no_exits",
+         "How its ranks ended is not known, so a crash would be missed: that needs the daemon's "
+         "exit records, or 'rankmon run' with a trace."},
     };
 
     for (size_t i = 0; i < COUNT_OF(rows); i++) {

@@ -109,6 +109,12 @@ const struct track tracks[] = {
     {"brief_processes_cpu", "%", TRACK_RATE, NODE_SCOPE, {COUNTER_BRIEF_PROCESSES_CPU},
      USEC_PER_SEC_AS_PERCENT, KERNEL_TICK,
      false, "tasks", "CPU time of processes that began and ended between two ticks"},
+    {"exit_signal", "id", TRACK_LEVEL, 1U << SCOPE_RANK, {COUNTER_EXIT_SIGNAL}, 1, 0,
+     false, "tasks", "In the tick that finds a rank ended, the signal that ended it, or 0"},
+    {"exit_code", "id", TRACK_LEVEL, 1U << SCOPE_RANK, {COUNTER_EXIT_CODE}, 1, 0,
+     false, "tasks", "In the tick that finds a rank ended, its exit status; 0 after a signal"},
+    {"exit_age", "s", TRACK_LEVEL, 1U << SCOPE_RANK, {COUNTER_EXIT_AGE}, 1e-6, 0,
+     false, "tasks", "In the tick that finds a rank ended, how long ago that was, to within 10 ms"},
 
     /* What a rank's agent tells. */
     {"mpi_time", "%", TRACK_RATE, RANK_SCOPES, {COUNTER_MPI_TIME}, USEC_PER_SEC_AS_PERCENT, 0,

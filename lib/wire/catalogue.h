@@ -72,6 +72,11 @@ enum counter {
     COUNTER_BRIEF_PROCESSES = 28,
     COUNTER_BRIEF_PROCESSES_CPU = 29,
 
+    /* Rank: levels, only in the tick that finds it ended. The last is microseconds. */
+    COUNTER_EXIT_SIGNAL = 30,
+    COUNTER_EXIT_CODE = 31,
+    COUNTER_EXIT_AGE = 32,
+
     /*
      * From 60: the node's other sources, and the daemon itself. Each _TIME is the microseconds of
      * its source's paced tracks.

@@ -14,6 +14,7 @@ PRESSURE_MEMORY, OOM_KILLS, SWAP_IN, SEGMENTS, RETRANSMITS, ENERGY = 61, 69, 70,
 GPU_USE, GPU_POWER, NET_SPEED = 92, 94, 100
 THROTTLED, MEMORY, MEMORY_LIMIT, JOB_OOM_KILLS = 161, 162, 163, 164
 QUOTA, CPUS, CORES, GPUS, NODES, MPI_TIME = 165, 166, 167, 168, 169, 170
+EXIT_SIGNAL, EXIT_CODE, EXIT_AGE = 30, 31, 32
 JOB_REF = 1
 
 
@@ -80,8 +81,11 @@ class Host:
         self.spend(cpu, seconds)
 
     def rank(self, number, cpu, running=1, mpi=0.05, rss=100 * MIB, launch=0, span=None, threads=1,
-             affinity=None, **thread):
-        """A rank of alike threads. `mpi` is None without the agent."""
+             affinity=None, exit=(0, 0, 0), **thread):
+        """A rank of alike threads. `mpi` is None without the agent.
+
+        `exit` is its signal, its status and its seconds before the last tick, or None without a record.
+        """
         ref, (start, end) = 10 + launch, span or (0, self.job.seconds)
         first, last = self.launches.get(ref, (start, end))
         self.launches[ref] = min(first, start), max(last, end)
@@ -92,6 +96,9 @@ class Host:
                         rank_plus_1=number + 1, uid=self.job.uid, affinity=affinity or str(cpu), **thread)
         self.rises(of_rank("usr", ref, number), running, MICRO * threads, span)
         self.levels(of_rank("rss", ref, number), rss, span)
+        if exit and self.job.ending(end):
+            for counter, value in zip((EXIT_SIGNAL, EXIT_CODE, EXIT_AGE), (*exit[:2], exit[2] * MICRO)):
+                self.levels(of_rank(counter, ref, number), value, (end - 1, end))
         if mpi is not None:
             self.rises(of_rank(MPI_TIME, ref, number), mpi, MICRO, span)
 

@@ -68,6 +68,17 @@ static void pass_a_delay_on(int calls)
         MPI_Send(&word, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
 }
 
+/* Rank 1 gets the signal once the file "cue" exists. */
+static void die_on_cue(int number)
+{
+    fputs("ready\n", stderr);
+    if (rank != 1)
+        doze();
+    while (access("cue", F_OK) < 0)
+        usleep(10000);
+    raise(number);
+}
+
 int main(int argc, char **argv)
 {
     const char *story = argv[1];
@@ -94,6 +105,8 @@ int main(int argc, char **argv)
         usleep(300000);
         raise(number);
     }
+    if (!strcmp(story, "cued"))
+        die_on_cue(number);
     if (!strcmp(story, "abort") && rank == 1)
         MPI_Abort(MPI_COMM_WORLD, 4);
     if (strcmp(story, "finalize") != 0)
