@@ -180,7 +180,7 @@ static int add_traced(const struct accounts *accounts, const struct log_launch *
 static void judge(const struct run *run, struct log_launch *traced, struct run_launch *launch,
                   bool has_report)
 {
-    size_t before = (size_t)MAX(json_integer_at(run->manifest, "mpi_errors"), 0);
+    json_int_t before = MAX(json_integer_at(run->manifest, "mpi_errors"), 0);
     struct error err;
 
     if (check_findings(traced, launch->number, &launch->findings, &err) < 0)
@@ -189,7 +189,7 @@ static void judge(const struct run *run, struct log_launch *traced, struct run_l
         check_tell_findings(launch->findings);
     if (launch->findings)
         json_object_set_new(run->manifest, "mpi_errors",
-                            json_integer((json_int_t)(before + json_array_size(launch->findings))));
+                            json_integer(before + (json_int_t)json_array_size(launch->findings)));
 }
 
 static int add_rank(const struct accounts *accounts, const json_t *sampled,

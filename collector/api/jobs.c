@@ -183,7 +183,7 @@ static int answer_jobs(struct request *request)
 {
     AUTO_ROWS sqlite3_stmt *rows = NULL;
     struct job_filter filter;
-    struct page page;
+    struct page page = {0};
     int r = read_filter(request, &filter);
 
     if (r == 0)

@@ -89,7 +89,9 @@ static const char *type_of(const struct request *request, unsigned status)
 {
     if (request->csv)
         return TYPE_CSV "; charset=utf-8";
-    return status == MHD_HTTP_OK && request->route->type ? request->route->type : TYPE_JSON;
+    if (status != MHD_HTTP_OK || !request->route)
+        return TYPE_JSON;
+    return request->route->type ?: TYPE_JSON;
 }
 
 enum MHD_Result response_send(struct request *request, struct MHD_Response *response,

@@ -3,8 +3,6 @@
 
 #include <signal.h>
 
-#define CRASH_CANCEL_SPREAD (10 * SEC) /* within which a scheduler's SIGKILL reaches all nodes */
-
 /* Launchers, schedulers and terminals end a job with these. */
 static bool is_sent_to_end(int number)
 {

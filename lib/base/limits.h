@@ -531,10 +531,11 @@
 #define HANG_LINES 6                /* that tell who waits for whom */
 #define HANG_RUNS_TOLD 4            /* of consecutive ranks, in one list */
 #define HANG_CYCLE_TOLD 4
-#define HANG_DETAILS_MAX 1000       /* ranks */
-#define CRASH_TOGETHER (100 * MSEC) /* within which one signal in several ranks is one event */
-#define HANG_LOOKS 4                /* that `run` takes within the timeout, */
-#define HANG_LOOK_MIN (100 * MSEC)  /* but within these bounds */
+#define HANG_DETAILS_MAX 1000          /* ranks */
+#define CRASH_CANCEL_SPREAD (10 * SEC) /* within which a scheduler's SIGKILL reaches all nodes */
+#define CRASH_TOGETHER (100 * MSEC)    /* within which one signal in several ranks is one event */
+#define HANG_LOOKS 4                   /* that `run` takes within the timeout, */
+#define HANG_LOOK_MIN (100 * MSEC)     /* but within these bounds */
 #define HANG_LOOK_MAX (2 * SEC)
 #define HANG_TAIL_PIECE (256 * KIB)
 #define HANG_TAIL_RANKS_MAX (1 << 14) /* of one node; then the ended ones are forgotten */
