@@ -1,4 +1,5 @@
 ACLOCAL_AMFLAGS = -I m4
+AM_DISTCHECK_CONFIGURE_FLAGS = CFLAGS=-O0
 
 AM_CPPFLAGS = -include $(top_builddir)/config.h -iquote $(top_srcdir) -iquote $(top_srcdir)/lib \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DLOCALSTATEDIR='"$(localstatedir)"' \

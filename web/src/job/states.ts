@@ -22,6 +22,7 @@ const DIMMED = 0.85;
 /** One answer of the timeline, on the view's clock. */
 export class Picture {
   readonly start: number;
+  readonly end: number;
   readonly step: number;
   readonly threads: Map<number, Thread>;
   readonly routines: Map<number, Routine>;
@@ -33,6 +34,7 @@ export class Picture {
   ) {
     this.start = scene.clock.ofNanoseconds(answer.start_ns);
     this.step = answer.step;
+    this.end = this.start + answer.cells * answer.step;
     this.threads = new Map(answer.threads.map((thread) => [thread.thread, thread]));
     this.routines = new Map(
       [...answer.routines].sort((a, b) => b.cells - a.cells).map((routine) => [routine.state, routine]),
@@ -94,10 +96,13 @@ export class StateLayer implements Layer {
       for (const state of each.routines.keys()) own[state] = pixel(this.colourOf(each, state));
       inks.set(each, own);
     }
+    const covers = picture.start <= Math.max(start, outline.start) && picture.end >= Math.min(end, outline.end);
+
     return (row, pixels) => {
       const x = (time: number) => clamp(Math.round(((time - start) / (end - start)) * pixels.length), 0, pixels.length);
 
       for (const [each, own] of inks) {
+        if (each !== picture && covers && picture.threads.has(row.thread)) continue;
         each.stretches(row.thread, (from, to, state) => {
           const ink = own[state] ?? own[0] ?? 0;
 
