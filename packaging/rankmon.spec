@@ -7,7 +7,7 @@
 # The agent's entry points are in assembly, which link-time optimization does not see.
 %global _lto_cflags %{nil}
 # A back end is loaded only into a program that has its MPI, so neither MPI is a dependency.
-%global __requires_exclude_from ^%{_libdir}/rankmon/librankmon-(openmpi|mpich)\\.so$
+%global __requires_exclude_from ^%{_libdir}/rankmon/librankmon-(check-)?(openmpi|mpich)\\.so$
 %global __provides_exclude_from ^%{_libdir}/rankmon/
 
 Name:           rankmon
