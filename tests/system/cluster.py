@@ -9,6 +9,7 @@ No packet leaves it. Everything in it ends with the test.
 """
 
 import glob
+import contextlib
 import json
 import os
 import shlex
@@ -220,7 +221,8 @@ class Relay:
                                      **dict(zip(("stdin", "stdout", "stderr"), streams)))
             for stream in streams:
                 os.close(stream)
-            shell.wait()
+            with contextlib.suppress(BrokenPipeError):
+                connection.send(str(shell.wait() % 256).encode())
 
     def close(self):
         self.listener.shutdown(socket.SHUT_RDWR)

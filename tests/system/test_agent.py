@@ -25,8 +25,9 @@ def story(traced, build):
 
 
 def mpi_seconds(done, rank):
-    """From the table that `run` prints."""
-    return float(re.search(rf"^ *{rank} +\S+ +[\d.]+ +([\d.]+) ", done.stderr, re.M)[1])
+    """From the table that `run` prints: the report's, or without samples the agent's own."""
+    row = r"\S+ +[\d.]+ +([\d.]+) " if "IN MPI" in done.stderr else r".* ([\d.]+) +[\d.]+$"
+    return float(re.search(rf"^ *{rank} +{row}", done.stderr, re.M)[1])
 
 
 def assert_known_messages(trace):

@@ -49,7 +49,7 @@ def test_a_track_is_its_mean_over_the_last_whole_step_in_base_units(collector):
         assert values(text, "rankmon_node_disk_read_bytes_per_second") == {"n1": 1000}
         assert values(text, "rankmon_job_task_cpu_usr_ratio") == {"7": pytest.approx(cpu)}
         assert f"rankmon_step_end_time_seconds {EPOCH + int(to) // 10 * 10}\n" in text
-    assert "rankmon_node_mem_used_bytes" not in text
+    assert "rankmon_node_mem_used_bytes" not in text and "rankmon_collector_remote_write_failing 0\n" in text
     assert "rankmon_node_load1" not in scrape(collector, step="10s", to=EPOCH + 40)
     chosen = scrape(collector, step="10s", to=EPOCH + 20, track="load1,load1")
     assert values(chosen, "rankmon_node_load1") and "disk_read" not in chosen
@@ -79,7 +79,6 @@ def test_collectors_of_one_engine_each_give_their_own_nodes(engine, background, 
 def test_a_receiver_that_is_away_shows(background, tmp_path, open_folder):
     collector = background(configured(tmp_path, open_folder / "ingest.sock", write_period="50ms",
                                       remote_write=f"http://127.0.0.1:{free_port()}/api/v1/write"))
-    assert "rankmon_collector_remote_write_failing 0\n" in scrape(collector)
     add_job_node(collector, "n1", 1, "7")
     wait_for(lambda: "rankmon_collector_remote_write_failing 1\n" in scrape(collector), "the failure")
 
