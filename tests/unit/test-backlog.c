@@ -19,7 +19,7 @@ static void assert_takes(struct backlog *backlog, size_t enough, const char *exp
 
     backlog_take(backlog, &out, enough);
     buf_put_u8(&out, 0);
-    assert_string_equal(out.data, expected);
+    assert_string_equal((const char *)out.data, expected);
 }
 
 UNIT_TEST(a_full_backlog_drops_its_oldest_chunks_whole)

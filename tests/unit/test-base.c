@@ -118,7 +118,8 @@ UNIT_TEST(host_lists)
     AUTO(buf_free) struct buf names = {0};
 
     assert_int_equal(hostlist_each("login,n[08-10,3],r[1-2]c[0-1].ib", collect, &names, NULL), 0);
-    assert_string_equal(names.data, "login n08 n09 n10 n3 r1c0.ib r1c1.ib r2c0.ib r2c1.ib ");
+    assert_string_equal((const char *)names.data,
+                        "login n08 n09 n10 n3 r1c0.ib r1c1.ib r2c0.ib r2c1.ib ");
     for (size_t i = 0; i < COUNT_OF(malformed); i++)
         assert_int_equal(hostlist_each(malformed[i], collect, &names, NULL), -EINVAL);
     assert_int_equal(hostlist_each("n[0-999][0-999]", collect, &names, NULL), -E2BIG);

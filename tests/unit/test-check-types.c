@@ -120,7 +120,7 @@ UNIT_TEST(a_difference_is_found_after_a_trillion_elements)
     whole = DERIVE(&rank, 4000000000004, {1000000, million}, {1, FLOAT});
     assert_int_equal(fit(&rank, 1000000, million, 1, whole, NULL), CHECK_FITS_WITHIN);
     assert_int_equal(fit(&rank, 1, whole, 2000000, million, &difference), CHECK_OTHER_TYPES);
-    assert_string_equal(difference.data,
+    assert_string_equal((const char *)difference.data,
                         "element 1000000000000 is sent as MPI_FLOAT and received as MPI_INT");
 }
 

@@ -97,14 +97,14 @@ UNIT_TEST(a_small_request_passes_the_large_ones_and_each_of_those_is_answered_on
         usleep(1000);
     }
     assert_int_equal(readers_run(readers, &request), 0);
-    assert_string_equal(request.body.data, "small");
+    assert_string_equal((const char *)request.body.data, "small");
     request_free(&request);
 
     enough = true;
     for (int i = 0; i < CALLERS; i++) {
         pthread_join(callers[i].thread, NULL);
         assert_int_equal(callers[i].result, 0);
-        assert_string_equal(callers[i].request.body.data, "large");
+        assert_string_equal((const char *)callers[i].request.body.data, "large");
         assert_int_equal(callers[i].priority, MIN(priority + HTTP_LARGE_NICE, PRIO_MAX - 1));
         runs += callers[i].runs;
         request_free(&callers[i].request);

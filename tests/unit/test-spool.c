@@ -66,7 +66,7 @@ static void assert_sends(struct spool *spool, const char *expected)
     while (spool_next(spool, 0, &data))
         buf_printf(&names, "%s%d.%u ", data.backfill ? data.boot_id : "", (int)data.id.chunk,
                    data.id.index);
-    assert_string_equal(names.data, expected);
+    assert_string_equal((const char *)names.data, expected);
 }
 
 static size_t count_files(int folder)
