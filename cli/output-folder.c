@@ -92,7 +92,7 @@ static bool is_result(const char *name)
     static const char *const patterns[] = {"traces",        "traces.otf2",    "traces.def",
                                            "traces.marker", "traces.*.thumb", "launch-[0-9]*",
                                            RUN_MANIFEST,    RUN_STORE,        RUN_WORK,
-                                           "statistics",    RUN_ANNEX,        "report.html"};
+                                           "statistics",    RUN_ANNEX,        RUN_PAGE};
 
     for (size_t i = 0; i < COUNT_OF(patterns); i++) {
         if (fnmatch(patterns[i], name, 0) == 0)

@@ -7,6 +7,7 @@
 #define RUN_FOLDER_FORMAT 1
 #define RUN_MANIFEST "run.json"
 #define RUN_STORE "store"
+#define RUN_PAGE "report.html"
 #define RUN_ANNEX "annex" /* beside an archive: what its logs told, as analysis/annex.h has it */
 #define RUN_WORK ".rankmon-work" /* frames and the agent's logs, until the run is finished */
 

@@ -213,7 +213,7 @@ static int line_up(const struct run *run, struct log_folder *logs, struct error 
 
 static void write_page(const struct run *run, struct client *client, const char *thresholds)
 {
-    AUTO_FREE char *path = text_format("%s/report.html", run->folder);
+    AUTO_FREE char *path = text_format("%s/" RUN_PAGE, run->folder);
     struct error err;
 
     went_well(path ? html_report_write(client, run->id, thresholds, path, &err)

@@ -91,6 +91,18 @@ int request_integer(struct request *request, const char *name, int64_t least, in
     return 0;
 }
 
+int request_each(struct request *request, const char *name,
+                 int (*take)(struct request *request, const char *item, void *data), void *data)
+{
+    const char *text = request_text(request, name);
+    AUTO_FREE char *copy = text ? strdup(text) : NULL;
+    int r = text && !copy ? refuse_work(request, -ENOMEM) : 0;
+
+    for (char *rest = copy; r == 0 && rest;)
+        r = take(request, strsep(&rest, ","), data);
+    return r;
+}
+
 int request_ranges(struct request *request, const char *name, ranges *set)
 {
     const char *text = request_text(request, name);

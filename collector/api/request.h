@@ -104,6 +104,10 @@ int request_integer(struct request *request, const char *name, int64_t least, in
 int request_ranges(struct request *request, const char *name, ranges *set);
 int request_time(struct request *request, const char *name, int64_t *value);
 
+/* Calls `take` with each item of a list with commas, until it refuses one. */
+int request_each(struct request *request, const char *name,
+                 int (*take)(struct request *request, const char *item, void *data), void *data);
+
 /* Sets `window` from `from` and `to`. One given alone keeps the length of a default it is past. */
 int request_window(struct request *request, struct window *window);
 

@@ -6,19 +6,6 @@
 
 #include <inttypes.h>
 
-/* Calls `take` with each item of a parameter that is a list with commas. */
-static int each_item(struct request *request, const char *name, struct query *query,
-                     int (*take)(struct request *request, struct query *query, char *item))
-{
-    const char *text = request_text(request, name);
-    AUTO_FREE char *copy = text ? strdup(text) : NULL;
-    int r = text && !copy ? refuse_work(request, -ENOMEM) : 0;
-
-    for (char *rest = copy; r == 0 && rest;)
-        r = take(request, query, strsep(&rest, ","));
-    return r;
-}
-
 static int choose_scope(struct request *request, const struct track *track, enum scope *scope)
 {
     const char *name = request_text(request, "scope");
@@ -41,8 +28,9 @@ static int choose_scope(struct request *request, const struct track *track, enum
                             name, known);
 }
 
-static int take_track(struct request *request, struct query *query, char *name)
+static int take_track(struct request *request, const char *name, void *data)
 {
+    struct query *query = data;
     const struct track *track = track_find(name);
     struct selected_track *selected;
 
@@ -61,8 +49,9 @@ static int take_track(struct request *request, struct query *query, char *name)
     return choose_scope(request, track, &selected->scope);
 }
 
-static int take_label(struct request *request, struct query *query, char *name)
+static int take_label(struct request *request, const char *name, void *data)
 {
+    struct query *query = data;
     int label = label_find(name);
 
     if (label < 0)
@@ -108,7 +97,7 @@ static int read_arithmetic(struct request *request, struct query *query)
     if (r == 0)
         r = read_aggregate(request, "reduce", AGGREGATE_SUM, &query->across);
     if (r == 0)
-        r = each_item(request, "by", query, take_label);
+        r = request_each(request, "by", take_label, query);
     if (r == 0 && query->by && !query->across)
         return refuse_parameter(request, "'by' needs 'reduce'; add reduce=sum, mean, min or max");
     return r;
@@ -235,7 +224,7 @@ int select_series(struct request *request, struct query *query)
     query->viewer = request->viewer;
     if (!request_text(request, "track"))
         return refuse_parameter(request, "'track' is missing; name one, as in track=cpu_usr");
-    r = each_item(request, "track", query, take_track);
+    r = request_each(request, "track", take_track, query);
     if (r == 0)
         r = request_ranges(request, "rank", &query->ranks);
     if (r == 0)

@@ -15,24 +15,23 @@ static int refuse_kind(struct request *request, bool takes_none, const char *wor
                             word, takes_none ? ", none" : "", (int)known.size, (char *)known.data);
 }
 
+static int check_kind(struct request *request, const char *word, void *takes_none)
+{
+    return finding_kind_find(word) < 0 ? refuse_kind(request, *(bool *)takes_none, word) : 0;
+}
+
 int request_kinds(struct request *request, bool takes_none, const char **kinds)
 {
-    const char *text = request_text(request, "finding"), *word;
-    AUTO_FREE char *copy = text ? strdup(text) : NULL;
-    char *rest = copy;
+    const char *text = request_text(request, "finding");
+    int r = 0;
 
     if (!text)
         return 0;
-    if (!copy)
-        return refuse_work(request, -ENOMEM);
-    if (text_equal(text, "any") || (takes_none && text_equal(text, "none")))
-        rest = NULL;
-    while ((word = strsep(&rest, ","))) {
-        if (finding_kind_find(word) < 0)
-            return refuse_kind(request, takes_none, word);
-    }
-    *kinds = text;
-    return 0;
+    if (!text_equal(text, "any") && !(takes_none && text_equal(text, "none")))
+        r = request_each(request, "finding", check_kind, &takes_none);
+    if (r == 0)
+        *kinds = text;
+    return r;
 }
 
 json_t *row_lost(sqlite3_stmt *row, int column)

@@ -54,13 +54,11 @@ static int add_named_track(struct request *request, const char *name, void *scra
 /* By default getrusage's tracks are left out: they cost as much as those that they repeat. */
 static int choose_tracks(struct scrape *scrape)
 {
-    const char *list = request_text(scrape->request, "track");
-    AUTO_FREE char *copy = list ? strdup(list) : NULL;
-    int r = list && !copy ? refuse_work(scrape->request, -ENOMEM) : 0;
+    int r = 0;
 
-    for (char *rest = copy; r == 0 && rest;)
-        r = add_named_track(scrape->request, strsep(&rest, ","), scrape);
-    for (size_t i = 0; r == 0 && !list && i < track_count; i++)
+    if (request_text(scrape->request, "track"))
+        return request_each(scrape->request, "track", add_named_track, scrape);
+    for (size_t i = 0; r == 0 && i < track_count; i++)
         r = text_after(tracks[i].name, "ru_") ? 0 : add_track(scrape, &tracks[i]);
     return r;
 }
