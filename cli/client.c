@@ -72,14 +72,14 @@ static int open_url(struct client *client, const char *flag, struct error *err)
 {
     const struct config *config = &client->config;
     const char *variable = getenv("RANKMON_URL");
-    const char *url = flag ? flag : variable && variable[0] ? variable : NULL;
+    const char *named = flag ? flag : variable && variable[0] ? variable : NULL, *url;
     AUTO_FREE char *configured = NULL;
     int r = config_load(NULL, &client->config, err);
     int way;
 
     if (r < 0)
         return r;
-    url = config_pick(config, CONFIG_CLIENT_URL, url, "http://" HTTP_ADDRESS_DEFAULT);
+    url = config_pick(config, CONFIG_CLIENT_URL, named, "http://" HTTP_ADDRESS_DEFAULT);
     client->name = strdup(url);
     if (url[0] == '/')
         curl_easy_setopt(client->curl, CURLOPT_UNIX_SOCKET_PATH, url);
@@ -88,9 +88,11 @@ static int open_url(struct client *client, const char *flag, struct error *err)
     if (!client->base || !configured)
         return error_memory(err);
     way = way_of(client->base);
-    if (way < 0)
-        return error_set(err, EINVAL, "'%s' is not a collector's URL; write it as in http://%s",
-                         url, HTTP_ADDRESS_DEFAULT);
+    if (way < 0) {
+        error_format(err, "'%s' is not a collector's URL; write it as in http://%s", url,
+                     HTTP_ADDRESS_DEFAULT);
+        return config_blame(config, CONFIG_CLIENT_URL, named, way, err);
+    }
     if (way != WAY_LOCAL)
         curl_easy_setopt(client->curl, CURLOPT_ACCEPT_ENCODING, "gzip");
     if (config->values[CONFIG_CLIENT_CA]) {

@@ -6,11 +6,16 @@
 #include <ctype.h>
 #include <pwd.h>
 
+/* Which the file that a token was kept in may have added. */
+#define SPACES " \t\r\n"
+
 static int take_token(const char *token, bool in_the_clear, struct identity *identity,
                       struct error *err)
 {
-    for (const char *at = token; *at; at++) {
-        if (!isgraph((unsigned char)*at))
+    token = text_after(token, TEXT_ORDER_MARK) ?: token;
+    token += strspn(token, SPACES);
+    for (const char *at = token; at[strspn(at, SPACES)]; at++) {
+        if (!isgraph((unsigned char)*at) || strchr("\"'", *at))
             return error_set(err, EINVAL,
                              "RANKMON_TOKEN holds more than a token; set it to what 'rankmon token "
                              "make' printed");
@@ -75,7 +80,8 @@ char *identity_header(struct identity *identity)
     AUTO_FREE char *credential = NULL;
 
     if (identity->token)
-        return text_format("Authorization: Bearer %s", identity->token);
+        return text_format("Authorization: Bearer %.*s", (int)strcspn(identity->token, SPACES),
+                           identity->token);
     /* Node tracks need no credential, so the request goes on without one. */
     identity->munge =
         identity->munge && credential_make(identity->munge_socket, identity->collector_user,

@@ -39,7 +39,7 @@ int listing_print(const struct listing *listing, json_t *answer, listing_show *s
 
     if (!listing->json)
         return show(answer, listing->csv, &err) < 0 ? failure(&err) : EXIT_SUCCESS;
-    json_dumpf(answer, stdout, JSON_STYLE | JSON_ENSURE_ASCII);
+    json_dumpf(answer, stdout, JSON_STYLE);
     putchar('\n');
     return EXIT_SUCCESS;
 }

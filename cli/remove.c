@@ -25,7 +25,7 @@ static int ask(const struct removal *removal, const struct client_target *target
         return r;
     if (!json)
         log_info("%s %s", removal->verb, json_text_at(answer, removal->verb));
-    else if (json_dumpf(answer, stdout, 0) < 0 || putchar('\n') == EOF)
+    else if (json_dumpf(answer, stdout, JSON_STYLE) < 0 || putchar('\n') == EOF)
         return error_system(err, errno, "cannot write the answer");
     return 0;
 }

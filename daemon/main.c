@@ -48,7 +48,8 @@ int main(int argc, char **argv)
 
     if (config_load(flags.config, &settings.config, &err) == 0) {
         if (settings_settle(&settings, &err) < 0 ||
-            (settings.pin && pin_to(settings.pin, &err) < 0))
+            (settings.pin && config_blame(&settings.config, CONFIG_DAEMON_PIN, flags.pin,
+                                          pin_to(settings.pin, &err), &err) < 0))
             return options_wrong(&usage, "%s", err.text);
         if (daemon_run(&settings, &err) == 0)
             return EXIT_SUCCESS;

@@ -50,7 +50,8 @@ static int settle_perf(const struct daemon_flags *flags, const struct config *co
         text_equal(config_pick(config, CONFIG_DAEMON_COUNTERS_RANKS, NULL, "yes"), "no");
     if (r < 0 || !perf->counters || !sources_include(setup->sources, &perf_source))
         return r;
-    return perf_check_counters(perf->counters, err);
+    return config_blame(config, CONFIG_DAEMON_COUNTERS, flags->counters,
+                        perf_check_counters(perf->counters, err), err);
 }
 
 static int settle_sampling(const struct daemon_flags *flags, const struct config *config,
@@ -70,7 +71,8 @@ static int settle_sampling(const struct daemon_flags *flags, const struct config
     if (r >= 0 && interval)
         r = interval_parse(interval, &setup->interval, err);
     if (r >= 0)
-        r = sources_parse(list, &setup->sources, err);
+        r = config_blame(config, CONFIG_DAEMON_SOURCES, flags->sources,
+                         sources_parse(list, &setup->sources, err), err);
     if (r >= 0)
         r = settle_perf(flags, config, setup, err);
     setup->helper_wait = MIN(HELPER_WAIT, setup->interval / 4);
@@ -142,7 +144,8 @@ int settings_find_route(struct settings *settings, struct error *err)
     if (r == 0 && spool_size)
         r = text_to_size(spool_size, &settings->courier.spool_size, err);
     if (r == 0)
-        r = read_collectors(list ? list : fallback, route, err);
+        r = config_blame(config, CONFIG_DAEMON_COLLECTOR, settings->flags->collector,
+                         read_collectors(list ? list : fallback, route, err), err);
     if (r < 0)
         return r;
     settings->courier.interval = settings->sampling.interval;

@@ -123,14 +123,15 @@ static int read_certificate(const struct config *config, struct certificate **ce
                             struct error *err)
 {
     const char *chain = config->values[CONFIG_COLLECTOR_CERTIFICATE];
+    int r;
 
     if (!chain)
         return error_set(err, EINVAL,
                          "HTTPS needs the site's certificate; set certificate and certificate_key "
                          "in [collector]");
-    return certificate_read(chain,
-                            config_pick(config, CONFIG_COLLECTOR_CERTIFICATE_KEY, NULL, chain),
-                            certificate, err);
+    r = certificate_read(chain, config_pick(config, CONFIG_COLLECTOR_CERTIFICATE_KEY, NULL, chain),
+                         certificate, err);
+    return config_blame(config, CONFIG_COLLECTOR_CERTIFICATE, NULL, r, err);
 }
 
 int server_reload(struct server *server, const struct config *config, struct error *err)
@@ -164,8 +165,10 @@ int server_listen(const char *http, const struct config *config, struct server *
     made->http.listening = made->https.listening = NOT_LISTENING;
     r = listen_http(config_pick(config, CONFIG_COLLECTOR_HTTP, http, HTTP_ADDRESS_DEFAULT),
                     &made->http.listening, err);
+    r = config_blame(config, CONFIG_COLLECTOR_HTTP, http, r, err);
     if (r == 0 && !listen_handed_over("https", &made->https.listening) && https)
-        r = listen_tcp(https, HTTPS_PORT_DEFAULT, &made->https.listening, err);
+        r = config_blame(config, CONFIG_COLLECTOR_HTTPS, NULL,
+                         listen_tcp(https, HTTPS_PORT_DEFAULT, &made->https.listening, err), err);
     if (r == 0)
         r = server_reload(made, config, err);
     if (r == 0)

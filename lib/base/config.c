@@ -2,12 +2,17 @@
 #include "base/config.h"
 
 #include "base/hostlist.h"
+#include "base/lines.h"
 #include "base/text.h"
+#include "base/thresholds.h"
 #include "base/timetext.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <ini.h>
 #include <strings.h>
+
+#define CONFIG_FILE_SIZE_MAX MIB // LIMITS
 
 static int interval_check(const char *text, struct error *err)
 {
@@ -40,7 +45,7 @@ static int switch_check(const char *text, struct error *err)
     return error_set(err, EINVAL, "'%.100s' is no answer; write yes or no", text);
 }
 
-static int spool_size_check(const char *text, struct error *err)
+static int size_check(const char *text, struct error *err)
 {
     int64_t size;
 
@@ -84,15 +89,6 @@ static int series_limit_check(const char *text, struct error *err)
     return 0;
 }
 
-static int trace_quota_check(const char *text, struct error *err)
-{
-    int64_t size;
-
-    return text_to_size(text, &size, err);
-}
-
-#include "base/thresholds.h"
-
 static int collector_order_check(const char *text, struct error *err)
 {
     if (text_equal(text, "listed") || text_equal(text, "spread"))
@@ -123,133 +119,105 @@ static int engine_pause_check(const char *text, struct error *err)
     return r;
 }
 
+/* What a value is, for the spellings that mean the same. */
+enum form {
+    ANY,
+    WORDS, /* in any letter case */
+    LIST,  /* with blanks around its commas or without */
+    PATH,
+    PATH_OR_NONE,
+    URL, /* with its scheme in any letter case */
+};
+
 static const struct key {
     const char *section;
     const char *name;
+    enum form form;
     int (*check)(const char *value, struct error *err);
 } keys[CONFIG_KEY_COUNT] = {
-    [CONFIG_DAEMON_COLLECTOR] = {"daemon", "collector", NULL},
-    [CONFIG_DAEMON_NODE] = {"daemon", "node", node_name_check},
-    [CONFIG_DAEMON_INTERVAL] = {"daemon", "interval", interval_check},
-    [CONFIG_DAEMON_STATE] = {"daemon", "state", NULL},
-    [CONFIG_DAEMON_SOURCES] = {"daemon", "sources", NULL},
-    [CONFIG_DAEMON_TASK_SCAN] = {"daemon", "task_scan", task_scan_check},
-    [CONFIG_DAEMON_COUNTERS] = {"daemon", "counters", NULL},
-    [CONFIG_DAEMON_COUNTERS_INTERVAL] = {"daemon", "counters_interval", interval_check},
-    [CONFIG_DAEMON_COUNTERS_NOHZ_FULL] = {"daemon", "counters_nohz_full", switch_check},
-    [CONFIG_DAEMON_COUNTERS_RANKS] = {"daemon", "counters_ranks", switch_check},
-    [CONFIG_DAEMON_PIN] = {"daemon", "pin", NULL},
-    [CONFIG_COLLECTOR_DATA] = {"collector", "data", NULL},
-    [CONFIG_COLLECTOR_LISTEN] = {"collector", "listen", NULL},
-    [CONFIG_COLLECTOR_HTTP] = {"collector", "http", NULL},
-    [CONFIG_CLIENT_URL] = {"client", "url", NULL},
-    [CONFIG_DAEMON_KEYS] = {"daemon", "keys", NULL},
-    [CONFIG_DAEMON_PLAIN_TCP] = {"daemon", "insecure_plain_tcp", switch_check},
-    [CONFIG_DAEMON_SPOOL_SIZE] = {"daemon", "spool_size", spool_size_check},
-    [CONFIG_COLLECTOR_KEYS] = {"collector", "keys", NULL},
-    [CONFIG_COLLECTOR_PLAIN_TCP] = {"collector", "insecure_plain_tcp", switch_check},
-    [CONFIG_COLLECTOR_MAX_CONNECTIONS] = {"collector", "max_connections", connections_check},
-    [CONFIG_COLLECTOR_HTTPS] = {"collector", "https", NULL},
-    [CONFIG_COLLECTOR_CERTIFICATE] = {"collector", "certificate", NULL},
-    [CONFIG_COLLECTOR_CERTIFICATE_KEY] = {"collector", "certificate_key", NULL},
-    [CONFIG_COLLECTOR_ADMIN_GROUP] = {"collector", "admin_group", NULL},
-    [CONFIG_COLLECTOR_MUNGE_SOCKET] = {"collector", "munge_socket", NULL},
-    [CONFIG_COLLECTOR_TRUST_LOOPBACK] = {"collector", "trust_loopback", switch_check},
-    [CONFIG_COLLECTOR_PLAIN_CREDENTIALS] = {"collector", "plain_credentials", switch_check},
-    [CONFIG_COLLECTOR_STRANGERS] = {"collector", "strangers", switch_check},
-    [CONFIG_CLIENT_CA] = {"client", "ca", NULL},
-    [CONFIG_CLIENT_COLLECTOR_USER] = {"client", "collector_user", NULL},
-    [CONFIG_CLIENT_MUNGE_SOCKET] = {"client", "munge_socket", NULL},
-    [CONFIG_CLIENT_PLAIN_CREDENTIALS] = {"client", "plain_credentials", switch_check},
-    [CONFIG_COLLECTOR_RETENTION] = {"collector", "retention", retention_check},
-    [CONFIG_COLLECTOR_RETENTION_SIZE] = {"collector", "retention_size", retention_size_check},
-    [CONFIG_COLLECTOR_RETENTION_JOBS] = {"collector", "retention_jobs", retention_check},
-    [CONFIG_COLLECTOR_SERIES_LIMIT] = {"collector", "series_limit", series_limit_check},
-    [CONFIG_DAEMON_AGENT_SOCKET] = {"daemon", "agent_socket", NULL},
-    [CONFIG_DAEMON_RUN_INTERVAL_MIN] = {"daemon", "run_interval_min", interval_check},
-    [CONFIG_COLLECTOR_TRACE_QUOTA] = {"collector", "trace_quota", trace_quota_check},
+    [CONFIG_DAEMON_COLLECTOR] = {"daemon", "collector", LIST, NULL},
+    [CONFIG_DAEMON_NODE] = {"daemon", "node", ANY, node_name_check},
+    [CONFIG_DAEMON_INTERVAL] = {"daemon", "interval", ANY, interval_check},
+    [CONFIG_DAEMON_STATE] = {"daemon", "state", PATH, NULL},
+    [CONFIG_DAEMON_SOURCES] = {"daemon", "sources", WORDS, NULL},
+    [CONFIG_DAEMON_TASK_SCAN] = {"daemon", "task_scan", WORDS, task_scan_check},
+    [CONFIG_DAEMON_COUNTERS] = {"daemon", "counters", ANY, NULL},
+    [CONFIG_DAEMON_COUNTERS_INTERVAL] = {"daemon", "counters_interval", ANY, interval_check},
+    [CONFIG_DAEMON_COUNTERS_NOHZ_FULL] = {"daemon", "counters_nohz_full", WORDS, switch_check},
+    [CONFIG_DAEMON_COUNTERS_RANKS] = {"daemon", "counters_ranks", WORDS, switch_check},
+    [CONFIG_DAEMON_PIN] = {"daemon", "pin", LIST, NULL},
+    [CONFIG_COLLECTOR_DATA] = {"collector", "data", PATH, NULL},
+    [CONFIG_COLLECTOR_LISTEN] = {"collector", "listen", LIST, NULL},
+    [CONFIG_COLLECTOR_HTTP] = {"collector", "http", ANY, NULL},
+    [CONFIG_CLIENT_URL] = {"client", "url", URL, NULL},
+    [CONFIG_DAEMON_KEYS] = {"daemon", "keys", PATH, NULL},
+    [CONFIG_DAEMON_PLAIN_TCP] = {"daemon", "insecure_plain_tcp", WORDS, switch_check},
+    [CONFIG_DAEMON_SPOOL_SIZE] = {"daemon", "spool_size", ANY, size_check},
+    [CONFIG_COLLECTOR_KEYS] = {"collector", "keys", PATH, NULL},
+    [CONFIG_COLLECTOR_PLAIN_TCP] = {"collector", "insecure_plain_tcp", WORDS, switch_check},
+    [CONFIG_COLLECTOR_MAX_CONNECTIONS] = {"collector", "max_connections", ANY, connections_check},
+    [CONFIG_COLLECTOR_HTTPS] = {"collector", "https", ANY, NULL},
+    [CONFIG_COLLECTOR_CERTIFICATE] = {"collector", "certificate", PATH, NULL},
+    [CONFIG_COLLECTOR_CERTIFICATE_KEY] = {"collector", "certificate_key", PATH, NULL},
+    [CONFIG_COLLECTOR_ADMIN_GROUP] = {"collector", "admin_group", ANY, NULL},
+    [CONFIG_COLLECTOR_MUNGE_SOCKET] = {"collector", "munge_socket", PATH, NULL},
+    [CONFIG_COLLECTOR_TRUST_LOOPBACK] = {"collector", "trust_loopback", WORDS, switch_check},
+    [CONFIG_COLLECTOR_PLAIN_CREDENTIALS] = {"collector", "plain_credentials", WORDS, switch_check},
+    [CONFIG_COLLECTOR_STRANGERS] = {"collector", "strangers", WORDS, switch_check},
+    [CONFIG_CLIENT_CA] = {"client", "ca", PATH, NULL},
+    [CONFIG_CLIENT_COLLECTOR_USER] = {"client", "collector_user", ANY, NULL},
+    [CONFIG_CLIENT_MUNGE_SOCKET] = {"client", "munge_socket", PATH, NULL},
+    [CONFIG_CLIENT_PLAIN_CREDENTIALS] = {"client", "plain_credentials", WORDS, switch_check},
+    [CONFIG_COLLECTOR_RETENTION] = {"collector", "retention", ANY, retention_check},
+    [CONFIG_COLLECTOR_RETENTION_SIZE] = {"collector", "retention_size", ANY, retention_size_check},
+    [CONFIG_COLLECTOR_RETENTION_JOBS] = {"collector", "retention_jobs", ANY, retention_check},
+    [CONFIG_COLLECTOR_SERIES_LIMIT] = {"collector", "series_limit", ANY, series_limit_check},
+    [CONFIG_DAEMON_AGENT_SOCKET] = {"daemon", "agent_socket", PATH_OR_NONE, NULL},
+    [CONFIG_DAEMON_RUN_INTERVAL_MIN] = {"daemon", "run_interval_min", ANY, interval_check},
+    [CONFIG_COLLECTOR_TRACE_QUOTA] = {"collector", "trace_quota", ANY, size_check},
 #define THRESHOLD(id, key, kind, fallback)                                                         \
-    [CONFIG_FINDINGS_##id] = {"findings", key, threshold_##kind##_check},
+    [CONFIG_FINDINGS_##id] = {"findings", key, ANY, threshold_##kind##_check},
 #include "base/threshold-list.h"
 #undef THRESHOLD
-    [CONFIG_DAEMON_COLLECTOR_ORDER] = {"daemon", "collector_order", collector_order_check},
-    [CONFIG_COLLECTOR_ENGINE] = {"collector", "engine", service_url_check},
-    [CONFIG_COLLECTOR_ENGINE_READ] = {"collector", "engine_read", service_url_check},
-    [CONFIG_COLLECTOR_ENGINE_CREDENTIALS] = {"collector", "engine_credentials", NULL},
-    [CONFIG_COLLECTOR_ENGINE_DELAY] = {"collector", "engine_delay", engine_pause_check},
-    [CONFIG_COLLECTOR_REMOTE_WRITE] = {"collector", "remote_write", service_url_check},
-    [CONFIG_COLLECTOR_REMOTE_WRITE_CREDENTIALS] = {"collector", "remote_write_credentials", NULL},
-    [CONFIG_COLLECTOR_WRITE_PERIOD] = {"collector", "write_period", engine_pause_check},
+    [CONFIG_DAEMON_COLLECTOR_ORDER] = {"daemon", "collector_order", WORDS, collector_order_check},
+    [CONFIG_COLLECTOR_ENGINE] = {"collector", "engine", URL, service_url_check},
+    [CONFIG_COLLECTOR_ENGINE_READ] = {"collector", "engine_read", URL, service_url_check},
+    [CONFIG_COLLECTOR_ENGINE_CREDENTIALS] = {"collector", "engine_credentials", PATH, NULL},
+    [CONFIG_COLLECTOR_ENGINE_DELAY] = {"collector", "engine_delay", ANY, engine_pause_check},
+    [CONFIG_COLLECTOR_REMOTE_WRITE] = {"collector", "remote_write", URL, service_url_check},
+    [CONFIG_COLLECTOR_REMOTE_WRITE_CREDENTIALS] = {"collector", "remote_write_credentials", PATH,
+                                                   NULL},
+    [CONFIG_COLLECTOR_WRITE_PERIOD] = {"collector", "write_period", ANY, engine_pause_check},
 };
 
 struct parse {
-    FILE *file;
-    char *line;
-    size_t line_capacity;
-    const char *stripped; /* the part of `line` that inih has */
-    int line_number;
+    struct lines lines;
+    char *line; /* whole; inih may have only its start */
+    bool taken; /* whether inih has made sense of it */
     struct config config;
     int result;
     struct error err;
 };
 
-/* Cuts a comment, which starts with '#' or ';' at the start or after a blank, outside quotes. */
-static char *strip(char *line)
-{
-    char quote = '\0';
-    char *at;
-
-    while (isspace((unsigned char)*line))
-        line++;
-    for (at = line; *at; at++) {
-        bool starts_word = at == line || strchr(" \t", at[-1]);
-
-        if (!quote && starts_word && strchr("#;", *at))
-            break;
-        if (*at == quote)
-            quote = '\0';
-        else if (!quote && strchr("\"'", *at) && (starts_word || at[-1] == '='))
-            quote = *at;
-    }
-    while (at > line && isspace((unsigned char)at[-1]))
-        at--;
-    *at = '\0';
-    return line;
-}
-
 /*
  * Feeds inih one line at a time. Left to itself it would take an indented key for the rest of the
- * previous value, keep a trailing '#' comment in the value, and split a long line in two.
+ * previous value, keep a trailing '#' comment in the value, pass over what follows a section's
+ * name, and split a long line in two.
  */
 static char *next_line(char *to, int size, void *data)
 {
     struct parse *parse = data;
-    ssize_t length;
-    char *line;
+    const char *close;
 
-    if (parse->result < 0)
+    if (parse->line && !parse->taken)
+        parse->result = error_set(&parse->err, EINVAL, "expected [section] or key = value");
+    parse->line = parse->result == 0 ? lines_next(&parse->lines) : NULL;
+    if (!parse->line)
         return NULL;
-    length = getline(&parse->line, &parse->line_capacity, parse->file);
-    if (length < 0) {
-        if (ferror(parse->file))
-            parse->result = error_system(&parse->err, errno, "cannot be read");
-        return NULL;
-    }
-    parse->line_number++;
-    if (strlen(parse->line) != (size_t)length || memchr(parse->line, '\r', MAX(length - 3, 0))) {
-        parse->result = error_set(&parse->err, EINVAL,
-                                  "this is not plain text; save the file as UTF-8, with LF or "
-                                  "CRLF line ends");
-        return NULL;
-    }
-    line = strip(parse->line + (text_after(parse->line, "\xef\xbb\xbf") ? 3 : 0));
-    if (strlen(line) + 3 > (size_t)size) {
-        parse->result =
-            error_set(&parse->err, EINVAL, "the line is longer than %d bytes", size - 3);
-        return NULL;
-    }
-    parse->stripped = line;
-    return text_copy(to, (size_t)size, line);
+    text_copy(to, (size_t)size - strlen("\r\n"), parse->line);
+    close = to[0] == '[' ? strchr(to, ']') : NULL;
+    parse->taken = close && !close[1];
+    return to;
 }
 
 static bool same_word(const char *text, const char *word)
@@ -284,37 +252,77 @@ static int unknown_key(const char *section, const char *name, struct error *err)
                      known);
 }
 
-static int set_key(struct config *config, size_t key, const char *value, struct error *err)
+static void lower(char *text, size_t length)
 {
-    size_t length = strlen(value);
-    bool quoted = length > 0 && strchr("\"'", value[0]);
-
-    if (config->values[key])
-        return error_set(err, EINVAL, "'%s' is set twice; keep one", keys[key].name);
-    if (quoted && (length < 2 || value[length - 1] != value[0]))
-        return error_set(err, EINVAL, "the value of '%s' lacks its closing quote", keys[key].name);
-    config->values[key] = quoted ? strndup(value + 1, length - 2) : strdup(value);
-    if (!config->values[key])
-        return error_memory(err);
-    if (!config->values[key][0])
-        return error_set(err, EINVAL, "'%s' has no value; give one or remove the line",
-                         keys[key].name);
-    return keys[key].check ? keys[key].check(config->values[key], err) : 0;
+    for (size_t i = 0; i < length; i++)
+        text[i] = (char)tolower((unsigned char)text[i]);
 }
 
-static int take_pair(void *data, const char *section, const char *name, const char *value)
+static void close_up_commas(char *list)
+{
+    char *to = list;
+
+    for (const char *at = list; *at;) {
+        size_t blanks = strspn(at, " \t");
+
+        if (blanks > 0 && (at[blanks] == ',' || (to > list && to[-1] == ',')))
+            at += blanks;
+        else
+            *to++ = *at++;
+    }
+    *to = '\0';
+}
+
+static int respell(char *value, enum form form, struct error *err)
+{
+    if (form == WORDS || (form == PATH_OR_NONE && same_word(value, "none")))
+        lower(value, strlen(value));
+    else if (form == URL && strstr(value, "://"))
+        lower(value, strcspn(value, ":"));
+    else if (form == LIST)
+        close_up_commas(value);
+    else if ((form == PATH || form == PATH_OR_NONE) && strchr("~$", value[0]))
+        return error_set(err, EINVAL, "only a shell expands '%c'; write the whole path", value[0]);
+    return 0;
+}
+
+static int set_key(struct config *config, size_t index, char *value, struct error *err)
+{
+    const struct key *key = &keys[index];
+    int r = lines_unquote(&value, err);
+
+    if (r < 0)
+        return error_set(err, r, "the value of '%s' %s", key->name, err->text);
+    if (config->values[index])
+        return error_set(err, EINVAL, "'%s' is set twice; keep one", key->name);
+    if (!value[0])
+        return error_set(err, EINVAL, "'%s' has no value; give one or remove the line", key->name);
+    r = respell(value, key->form, err);
+    if (r == 0 && key->check)
+        r = key->check(value, err);
+    if (r < 0)
+        return r;
+    config->values[index] = strdup(value);
+    return config->values[index] ? 0 : error_memory(err);
+}
+
+/* inih ends a value at " ;" even inside quotes, so it is taken from the line instead. */
+static int take_pair(void *data, const char *section, const char *name, const char *cut UNUSED)
 {
     struct parse *parse = data;
+    char *value = strpbrk(parse->line, "=:") + 1;
     size_t key = 0;
 
-    /* inih ends a value at " ;" even inside quotes, so it is taken from the line instead. */
-    value = strpbrk(parse->stripped, "=:") + 1;
-    value += strspn(value, " \t");
+    parse->taken = true;
     while (key < COUNT_OF(keys) &&
            !(same_word(section, keys[key].section) && same_word(name, keys[key].name)))
         key++;
-    parse->result = key < COUNT_OF(keys) ? set_key(&parse->config, key, value, &parse->err)
-                                         : unknown_key(section, name, &parse->err);
+    if (key == COUNT_OF(keys)) {
+        parse->result = unknown_key(section, name, &parse->err);
+    } else {
+        parse->config.lines[key] = parse->lines.number;
+        parse->result = set_key(&parse->config, key, value + strspn(value, " \t"), &parse->err);
+    }
     return parse->result == 0;
 }
 
@@ -322,25 +330,22 @@ int config_load(const char *path, struct config *config, struct error *err)
 {
     const char *variable = getenv("RANKMON_CONFIG");
     const char *named = path ? path : variable && variable[0] ? variable : NULL;
-    AUTO(fclose_p) FILE *file = NULL;
+    AUTO_CLOSE int fd = -1;
     struct parse parse = {0};
-    int bad_line;
 
     path = named ? named : CONFIG_PATH_DEFAULT;
-    file = fopen(path, "re");
-    if (!file && (named || errno != ENOENT))
+    fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && (named || errno != ENOENT))
         return error_system(err, errno, "cannot read the configuration file %s", path);
-    parse.file = file;
-    bad_line = file ? ini_parse_stream(next_line, &parse, take_pair, &parse) : 0;
-    free(parse.line);
-
-    if (bad_line > 0 && (parse.result == 0 || bad_line < parse.line_number)) {
-        parse.line_number = bad_line;
-        parse.result = error_set(&parse.err, EINVAL, "expected [section] or key = value");
-    }
+    if (fd >= 0)
+        parse.result = lines_read(&parse.lines, fd, CONFIG_FILE_SIZE_MAX, &parse.err);
+    parse.config.path = strdup(path);
+    if (!parse.config.path || ini_parse_stream(next_line, &parse, take_pair, &parse) < 0)
+        parse.result = error_memory(&parse.err);
+    lines_free(&parse.lines);
     if (parse.result < 0) {
         config_free(&parse.config);
-        return error_set(err, parse.result, "%s:%d: %s", path, parse.line_number, parse.err.text);
+        return error_set(err, parse.result, "%s:%d: %s", path, parse.lines.number, parse.err.text);
     }
     *config = parse.config;
     return 0;
@@ -350,10 +355,19 @@ void config_free(struct config *config)
 {
     for (size_t i = 0; i < COUNT_OF(config->values); i++)
         free(TAKE(config->values[i]));
+    free(TAKE(config->path));
 }
 
 const char *config_pick(const struct config *config, enum config_key key, const char *flag,
                         const char *fallback)
 {
     return flag ? flag : config->values[key] ? config->values[key] : fallback;
+}
+
+int config_blame(const struct config *config, enum config_key key, const char *flag, int result,
+                 struct error *err)
+{
+    if (result >= 0 || flag || !config->values[key])
+        return result;
+    return error_set(err, result, "%s:%d: %s", config->path, config->lines[key], err->text);
 }

@@ -72,7 +72,9 @@ int task_scan_find(const char *name, struct error *err);
 
 /* All zeros is an empty configuration. */
 struct config {
-    char *values[CONFIG_KEY_COUNT]; /* NULL where the file is silent */
+    char *values[CONFIG_KEY_COUNT]; /* NULL where the file is silent; words are in lower case */
+    int lines[CONFIG_KEY_COUNT];
+    char *path;
 };
 
 /* Reads `path`. With NULL it reads $RANKMON_CONFIG, or else the default file if there is one. */
@@ -83,3 +85,7 @@ void config_free(struct config *config);
 /* The value in force: the flag's, else the file's, else the fallback. */
 const char *config_pick(const struct config *config, enum config_key key, const char *flag,
                         const char *fallback);
+
+/* Gives `result`. If that is a failure of the file's value, its line goes before the message. */
+int config_blame(const struct config *config, enum config_key key, const char *flag, int result,
+                 struct error *err);

@@ -1,11 +1,13 @@
 /* Checks node names and expands host lists. */
 #include "base/hostlist.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
-#include <string.h>
 
 #define NUMBER_DIGITS_MAX 9
 #define BRACKETS_MAX 8
+#define SPACES " \t\r\n"
 
 struct expansion {
     const char *list;
@@ -66,6 +68,8 @@ static int expand(struct expansion *expansion, size_t used, const char *at, cons
         expansion->name[used] = '\0';
         if (used == 0)
             return malformed(expansion);
+        if (node_name_check(expansion->name, expansion->err) < 0)
+            return -EINVAL;
         if (++expansion->names > HOSTLIST_NAMES_MAX)
             return error_set(expansion->err, E2BIG,
                              "the host list '%.300s' has more than %d names; narrow it",
@@ -104,15 +108,16 @@ int hostlist_each(const char *list, int (*visit)(const char *name, void *data, s
 {
     struct expansion expansion = {.list = list, .visit = visit, .data = data, .err = err};
 
-    for (const char *start = list;;) {
-        const char *end = start;
+    for (const char *start = text_after(list, TEXT_ORDER_MARK) ?: list;;) {
+        const char *end = start += strspn(start, SPACES);
         int r;
 
-        for (int inside = 0; *end && (inside || *end != ','); end++)
+        for (int inside = 0; *end && (inside || !strchr("," SPACES, *end)); end++)
             inside = *end == '[' || (inside && *end != ']');
         r = expand(&expansion, 0, start, end, 0);
+        end += strspn(end, SPACES);
         if (r < 0 || !*end)
             return r;
-        start = end + 1;
+        start = end + (*end == ',');
     }
 }

@@ -9,8 +9,11 @@
 DEFINE_AUTO(json_t *, json_decref)
 #define AUTO_JSON AUTO(json_decref_p)
 
-/* Sixteen digits keep the microseconds of a Unix time, and add no noise to other numbers. */
-#define JSON_STYLE (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(16))
+/*
+ * Sixteen digits keep the microseconds of a Unix time, and add no noise to other numbers. As ASCII,
+ * no name can act on the terminal that shows it.
+ */
+#define JSON_STYLE (JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(16))
 
 /* A string from any bytes, since jansson refuses invalid UTF-8; null for NULL. */
 static inline json_t *json_text(const char *text)

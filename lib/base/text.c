@@ -38,12 +38,18 @@ static size_t decode(const char *text, uint32_t *character)
     return length;
 }
 
-/* C0 and C1 controls, and those that reorder the text around them. */
+/* C0 and C1 controls, those that reorder the text around them, and spaces without a width. */
 static bool is_control(uint32_t character)
 {
-    return character < 0x20 || (character >= 0x7f && character < 0xa0) ||
-           (character >= 0x2028 && character <= 0x202e) ||
-           (character >= 0x2066 && character <= 0x2069);
+    static const uint32_t spans[][2] = {{0, 0x1f},        {0x7f, 0x9f},     {0x61c, 0x61c},
+                                        {0x200b, 0x200b}, {0x200e, 0x200f}, {0x2028, 0x202e},
+                                        {0x2066, 0x2069}, {0xfeff, 0xfeff}};
+
+    for (size_t i = 0; i < COUNT_OF(spans) && character >= spans[i][0]; i++) {
+        if (character <= spans[i][1])
+            return true;
+    }
+    return false;
 }
 
 static char *copy_clean(char *to, size_t size, const char *text, bool printable)

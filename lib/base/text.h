@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#define TEXT_ORDER_MARK "\xef\xbb\xbf" /* as UTF-8 */
+
 static inline bool text_equal(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;
@@ -19,14 +21,19 @@ static inline const char *text_after(const char *text, const char *prefix)
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+/* The ending of a noun that follows `count`. */
+static inline const char *text_plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 /* Copies as much as fits, and always ends the copy. */
 char *text_copy(char *to, size_t size, const char *text);
 
 /* Copies as valid UTF-8: each byte that is not becomes U+FFFD. Three times the size always fits. */
 char *text_valid(char *to, size_t size, const char *text);
 
-/* Copies for a terminal: controls and invalid bytes become \xNN. Four times the size always fits.
- */
+/* Copies for a terminal: controls and invalid bytes become \xNN. Four times the size fits. */
 char *text_printable(char *to, size_t size, const char *text);
 
 /* A new formatted string, or NULL when out of memory. */

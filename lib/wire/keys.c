@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "base/fs.h"
+#include "base/lines.h"
 #include "base/text.h"
 
 #include <fcntl.h>
@@ -10,7 +11,6 @@
 #include <sys/stat.h>
 
 #define KEY_DIGITS ((size_t)2 * KEY_SIZE)
-#define BLANKS " \t"
 
 char *keys_path(const char *folder, const char *holder)
 {
@@ -27,41 +27,33 @@ bool keys_exist(const char *folder, const char *holder)
 /* The message never quotes the line, which may be most of a secret. */
 static int parse_line(char *line, const char *holder, struct keys *keys, struct error *err)
 {
-    size_t digits, size = KEY_SIZE;
+    size_t size = KEY_SIZE;
     struct key *key;
 
-    line[strcspn(line, "#")] = '\0';
-    line += strspn(line, BLANKS);
-    if (!line[0])
-        return 0;
     if (keys->count == KEYS_PER_FILE_MAX)
-        return error_set(err, EBADMSG, "a file holds at most %d keys", KEYS_PER_FILE_MAX);
+        return error_set(err, EBADMSG, "a file holds at most %d keys; remove the last ones",
+                         KEYS_PER_FILE_MAX);
     key = &keys->items[keys->count++];
     text_copy(key->holder, sizeof(key->holder), holder);
-    digits = strcspn(line, BLANKS);
-    if (digits != KEY_DIGITS || line[digits + strspn(line + digits, BLANKS)] ||
+    if (lines_unquote(&line, NULL) < 0 || strlen(line) != KEY_DIGITS ||
         gnutls_hex_decode(&(gnutls_datum_t){(uint8_t *)line, KEY_DIGITS}, key->secret, &size) < 0)
-        return error_set(err, EBADMSG, "a key is %zu hexadecimal digits on a line of their own",
+        return error_set(err, EBADMSG,
+                         "a key is %zu hexadecimal digits on a line of their own; copy the file "
+                         "again as 'rankmon key' made it",
                          KEY_DIGITS);
     return 0;
 }
 
-static int parse(const char *path, char *text, const char *holder, struct keys *keys,
-                 struct error *err)
+static int parse(const char *path, int fd, const char *holder, struct keys *keys, struct error *err)
 {
-    char *line = text + (text_after(text, "\xef\xbb\xbf") ? 3 : 0);
+    AUTO(lines_free) struct lines lines = {0};
+    struct error cause;
+    int r = lines_read(&lines, fd, KEY_FILE_SIZE_MAX, &cause);
 
-    for (int number = 1; *line; number++) {
-        size_t length = strcspn(line, "\r\n");
-        char *next = line + length + (text_after(line + length, "\r\n") ? 2 : line[length] != 0);
-
-        line[length] = '\0';
-        if (parse_line(line, holder, keys, err) < 0)
-            return error_set(err, EBADMSG,
-                             "%s:%d: %s; copy the file again as 'rankmon key' made it", path,
-                             number, err->text);
-        line = next;
-    }
+    for (char *line; r == 0 && (line = lines_next(&lines));)
+        r = parse_line(line, holder, keys, &cause);
+    if (r < 0)
+        return error_set(err, r, "%s:%d: %s", path, lines.number, cause.text);
     if (keys->count == 0)
         return error_set(err, EBADMSG, "%s holds no key; copy it again as 'rankmon key' made it",
                          path);
@@ -79,26 +71,17 @@ int keys_load(const char *folder, const char *holder, struct keys *keys, struct 
 {
     AUTO_FREE char *path = keys_path(folder, holder);
     AUTO_CLOSE int fd = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-    char text[KEY_FILE_SIZE_MAX + 1];
     struct keys found = {0};
     struct stat status;
-    ssize_t size;
     int r;
 
     if (!path)
         return error_memory(err);
-    size = fd < 0 || fstat(fd, &status) < 0 ? -1 : read(fd, text, sizeof(text));
-    if (size < 0)
+    if (fd < 0 || fstat(fd, &status) < 0)
         return error_system(err, errno, "cannot read the key %s", path);
     if (anyone_can_read(folder, &status))
         return error_set(err, EPERM, "every user can read the key %s; run chmod o-r on it", path);
-    if (size > KEY_FILE_SIZE_MAX || memchr(text, '\0', (size_t)size))
-        return error_set(err, EBADMSG,
-                         "%s:1: this is not a file of keys in plain text; save it as UTF-8, or "
-                         "copy it again as 'rankmon key' made it",
-                         path);
-    text[size] = '\0';
-    r = parse(path, text, holder, &found, err);
+    r = parse(path, fd, holder, &found, err);
     if (r == 0)
         *keys = found;
     return r;

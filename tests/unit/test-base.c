@@ -85,6 +85,8 @@ UNIT_TEST(text_is_made_valid_or_printable_without_cutting_a_character)
     assert_string_equal(text_valid(out, 4, "aé€"), "aé");
     assert_string_equal(text_printable(out, sizeof(out), "ƒ\x1b[0m\xc2\x9b\xff"),
                         "ƒ\\x1b[0m\\xc2\\x9b\\xff");
+    assert_string_equal(text_printable(out, sizeof(out), "\u061c\u200d\u200f\uFEFF"),
+                        "\\xd8\\x9c\u200d\\xe2\\x80\\x8f\\xef\\xbb\\xbf");
 }
 
 UNIT_TEST(integers_and_sizes)
@@ -113,13 +115,29 @@ static int collect(const char *name, void *names, struct error *err UNUSED)
 
 UNIT_TEST(host_lists)
 {
-    static const char *const malformed[] = {"",      "a,",     "n[",    "n]",   "n[]",
-                                            "n[1-]", "n[2-1]", "n[1,]", "n[a]", "n[[1]]"};
+    static const char *const malformed[] = {"",
+                                            "a,",
+                                            "n[",
+                                            "n]",
+                                            "n[]",
+                                            "n[1-]",
+                                            "n[2-1]",
+                                            "n[1,]",
+                                            "n[a]",
+                                            "n[[1]]",
+                                            "a, ,b",
+                                            "n[1],'n2'",
+                                            "n1 # rack 1",
+                                            "n[1234567890]",
+                                            "[1][2][3][4][5][6][7][8][9]"};
     AUTO(buf_free) struct buf names = {0};
 
     assert_int_equal(hostlist_each("login,n[08-10,3],r[1-2]c[0-1].ib", collect, &names, NULL), 0);
     assert_string_equal((const char *)names.data,
                         "login n08 n09 n10 n3 r1c0.ib r1c1.ib r2c0.ib r2c1.ib ");
+    buf_clear(&names);
+    assert_int_equal(hostlist_each("\uFEFFa\r\nn[1-2] , b\tc\r\n", collect, &names, NULL), 0);
+    assert_string_equal((const char *)names.data, "a n1 n2 b c ");
     for (size_t i = 0; i < COUNT_OF(malformed); i++)
         assert_int_equal(hostlist_each(malformed[i], collect, &names, NULL), -EINVAL);
     assert_int_equal(hostlist_each("n[0-999][0-999]", collect, &names, NULL), -E2BIG);
