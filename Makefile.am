@@ -50,3 +50,4 @@ include tests/module.am
 include tests/lint.am
 include tests/bench/module.am
 include tests/fuzz/module.am
+include tests/failures/module.am

@@ -50,9 +50,10 @@ bool asking_get(struct store *store, char *target)
     db_begin(request.db);
     r = router_find(&request, "GET", path) ?: router_admit(&request);
     r = r ?: request.route->run(&request);
-    require(db_commit(request.db, &err) == 0);
+    require(db_commit(request.db, &err) == 0 || store->remote);
     if (r < 0) {
-        require(request.http_status >= 400 && request.http_status < 500 && request.error.text[0]);
+        require(request.http_status >= 400 && request.error.text[0]);
+        require(request.http_status < 500 || store->remote);
         return false;
     }
     if (!request.csv && !request.route->type) {
@@ -61,4 +62,29 @@ bool asking_get(struct store *store, char *target)
         require(answer);
     }
     return true;
+}
+
+bool asking_all(struct store *store)
+{
+    static const char *const targets[] = {
+        "nodes",
+        "nodes/n1/anchors",
+        "nodes/n1/tasks",
+        "jobs",
+        "jobs/7",
+        "jobs/7/neighbours?rank=0",
+        "jobs/7/timeline",
+        "jobs/7/report",
+        "query?track=cpu_usr,net_io,mem_used,fs_io,ipc,task_cpu_usr,mpi_wait",
+        "query?track=task_cpu_usr,task_rss&scope=thread&step=2s&reduce=sum",
+    };
+
+    bool sound = true;
+
+    for (size_t i = 0; i < COUNT_OF(targets); i++) {
+        AUTO_FREE char *target = text_format("/api/v1/%s", targets[i]);
+
+        sound &= asking_get(store, target);
+    }
+    return sound;
 }
