@@ -23,7 +23,7 @@ static int take_token(const char *token, bool in_the_clear, struct identity *ide
     if (in_the_clear)
         return error_set(err, EACCES,
                          "RANKMON_TOKEN would cross the network in the clear; use an https:// URL, "
-                         "or allow it with plain_credentials = yes in [client]");
+                         "or allow it with insecure_plain_credentials = yes in [client]");
     identity->token = token;
     return 0;
 }
@@ -68,7 +68,7 @@ int identity_choose(const struct config *config, enum way way, bool configured,
     else if (in_the_clear)
         error_format(&identity->lack,
                      "a MUNGE credential would cross the network in the clear; use an https:// "
-                     "URL, or allow it with plain_credentials = yes in [client]");
+                     "URL, or allow it with insecure_plain_credentials = yes in [client]");
     else
         identity->munge = find_collector_user(config->values[CONFIG_CLIENT_COLLECTOR_USER],
                                               &identity->collector_user, &identity->lack) == 0;

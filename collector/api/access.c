@@ -149,9 +149,10 @@ int access_decide(struct request *request, const struct rules *rules)
     if (request->route->access == ACCESS_OPEN)
         return 0;
     if ((token || munge) && !request->secure && !request->peer->local && !rules->plain_credentials)
-        return refuse(request, 403, "plain_credentials",
-                      "the credential crossed a network in the clear; use https, and revoke it if "
-                      "it is a token (plain_credentials = yes in [collector] allows this)");
+        return refuse(
+            request, 403, "plain_credentials",
+            "the credential crossed a network in the clear; use https, and revoke it if "
+            "it is a token (insecure_plain_credentials = yes in [collector] allows this)");
     if (token)
         return check_token(request, rules, token);
     if (munge)

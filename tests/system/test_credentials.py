@@ -239,10 +239,10 @@ def test_no_credential_crosses_a_network_in_the_clear_unless_that_is_configured(
     site.configure(url=plain)
     assert "in the clear" in site.verdict("credentials", prefix=there)
     assert_refused(run(*there, RANKMON, "jobs", env={**site.env, "RANKMON_TOKEN": secret}, check=False), 1,
-                   "RANKMON_TOKEN", "plain_credentials")
-    site.configure(url=plain, plain_credentials="yes")
+                   "RANKMON_TOKEN", "insecure_plain_credentials")
+    site.configure(url=plain, insecure_plain_credentials="yes")
     assert "[collector]" in site.verdict("credentials", prefix=there)
-    site.keys["plain_credentials"] = "yes"
-    site.configure(url=plain, plain_credentials="yes")
+    site.keys["insecure_plain_credentials"] = "yes"
+    site.configure(url=plain, insecure_plain_credentials="yes")
     reload(site.collector)
     assert "by munge" in site.verdict("credentials", prefix=there)
