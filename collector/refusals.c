@@ -30,7 +30,7 @@ static void log_refusal(struct refusals *refusals, const struct refusal *refusal
         refusals->logged = 0;
     }
     if (++refusals->logged <= REFUSALS_LOGGED_MAX)
-        log_warning("closed the connection of %s: %s%s", refusal->node, refusal->reason,
+        log_warning("refused %s: %s%s", refusal->node, refusal->reason,
                     refusals->logged == REFUSALS_LOGGED_MAX ? " (more go unlogged for now)" : "");
 }
 

@@ -13,7 +13,9 @@ struct store *asking_store(struct reader frames, bool *taken)
     struct error err;
 
     fuzz_folder();
-    path = text_format("%s", fuzz_write("frames", reader_of(mended.data, mended.size)));
+    /* The lines of round trips beside a frame file are whatever lines the same bytes have. */
+    fuzz_write("n1.clock", frames);
+    path = text_format("%s", fuzz_write("n1.frames", reader_of(mended.data, mended.size)));
     require(store_open(fuzz_path("store"), STORE_PORTABLE, &store, &err) == 0);
     *taken = ingest_file(&(struct ingest){.db = store->writer}, path, &err) == 0;
     require(db_commit(store->writer, &err) == 0);

@@ -1,6 +1,7 @@
-/* The body of a block in the store, under the checksums that it should have. */
+/* The body of a block in the store, under the checksums that it should have, or of a roll-up. */
 #include "tests/fuzz/fuzz.h"
 
+#include "collector/query/digest.h"
 #include "collector/store/block.h"
 
 #define COUNTERS_TRIED 32
@@ -21,7 +22,7 @@ static bool read_scope(struct block *block, enum scope scope)
     return sound && r == 0;
 }
 
-bool fuzz(struct reader input)
+static bool read_block(struct reader input)
 {
     AUTO(block_free_p) struct block *block = calloc(1, sizeof(*block));
     AUTO(buf_free) struct buf bytes = {0};
@@ -42,4 +43,26 @@ bool fuzz(struct reader input)
     while (r >= 0 && (r = record_read(&tasks, &record)) > 0)
         continue;
     return sound && r == 0;
+}
+
+static bool read_digests(struct reader input, const char *track)
+{
+    AUTO(tape_free) struct tape tape = {0};
+    struct digest digest;
+    int r;
+
+    while ((r = digest_next(&input, &digest)) > 0 &&
+           digest_read(&digest, track_find(track), &tape) == 0)
+        continue;
+    return r == 0 && tape.entries.count > 0;
+}
+
+bool fuzz(struct reader input)
+{
+    int taken = read_block(input);
+
+    taken += read_digests(input, "net_io");
+    taken += read_digests(input, "mem_used");
+    taken += read_digests(input, "ipc");
+    return taken > 0;
 }

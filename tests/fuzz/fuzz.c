@@ -55,17 +55,22 @@ const char *fuzz_path(const char *name)
 }
 
 /* An input may use one name for a file and a folder, so a failure is none of ours. */
-const char *fuzz_write(const char *name, struct reader bytes)
+static const char *write_file(const char *name, struct reader bytes, int mode)
 {
     const char *path = fuzz_path(name);
     AUTO_FREE char *parent = text_format("%s", path);
     AUTO_CLOSE int fd = -1;
 
     if (parent && fs_make_folder(dirname(parent), 0700, NULL) == 0)
-        fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+        fd = open(path, O_WRONLY | O_CREAT | mode | O_CLOEXEC, 0600);
     if (fd >= 0)
         require(fs_write_all(fd, bytes.at, reader_left(&bytes)) == 0);
     return path;
+}
+
+const char *fuzz_write(const char *name, struct reader bytes)
+{
+    return write_file(name, bytes, O_TRUNC);
 }
 
 bool fuzz_next_file(struct reader *input, struct fuzz_file *file)
@@ -99,7 +104,7 @@ const char *fuzz_unpack(struct reader input, const char *name)
     while (fuzz_next_file(&input, &file)) {
         char *size = file.name;
         AUTO_FREE char *within = text_format("%s/%s", name, strsep(&size, "="));
-        const char *path = fuzz_write(within, file.bytes);
+        const char *path = write_file(within, file.bytes, O_APPEND);
         int64_t whole;
 
         if (size && text_to_integer(size, 0, MIB, &whole) == 0)

@@ -32,7 +32,7 @@ struct fuzz_file {
 bool fuzz_next_file(struct reader *input, struct fuzz_file *file);
 /*
  * Writes all files of the input below `name`, in the emptied fuzz_folder(), and gives its path. One
- * that is headed NAME=SIZE is filled up with zeros.
+ * that is headed NAME=SIZE is filled up with zeros, and a name that comes again goes on from there.
  */
 const char *fuzz_unpack(struct reader input, const char *name);
 

@@ -1,9 +1,11 @@
-/* The files that the agent leaves, made into an archive. */
+/* The files that the agent leaves, made into an archive, and those that a run puts beside that. */
 #include "tests/fuzz/fuzz.h"
 
+#include "analysis/annex.h"
 #include "base/fs.h"
 #include "base/text.h"
 #include "trace/assemble.h"
+#include "trace/statistics.h"
 
 #include <fcntl.h>
 
@@ -25,7 +27,7 @@ static void mend_checksums(const char *path)
     }
 }
 
-bool fuzz(struct reader input)
+static bool assembles(struct reader input)
 {
     AUTO(log_folder_free_p) struct log_folder *folder = NULL;
     const struct log_launch *launch;
@@ -40,4 +42,24 @@ bool fuzz(struct reader input)
     return assemble_launch(launch, &(struct assemble_job){"7", launch->start, launch->end},
                            fuzz_path("out"), &err) == 0 &&
            folder->warnings.count == 0;
+}
+
+static bool has_statistics(const char *folder)
+{
+    AUTO(statistics_close_p) struct statistics *statistics = NULL;
+    const struct statistics_rank *rank;
+    struct error err;
+    int r = statistics_open(folder, &statistics, &err);
+
+    while (statistics && (r = statistics_next(statistics, &rank, &err)) > 0)
+        continue;
+    return statistics && r == 0;
+}
+
+bool fuzz(struct reader input)
+{
+    AUTO(annex_free) struct annex annex = {0};
+
+    return annex_decode(input.at, reader_left(&input), &annex) == 0 || assembles(input) ||
+           has_statistics(fuzz_path("logs"));
 }
