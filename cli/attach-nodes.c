@@ -8,12 +8,11 @@ struct measuring {
     bool first_only;
 };
 
-/* Tools that write OTF2 or OTF correct all ranks to one clock. TAU and JSON have a file a rank. */
 bool match_expects_own_clocks(const struct match *match)
 {
     if (match->request->clocks)
         return text_equal(match->request->clocks, ATTACH_CLOCKS_OWN);
-    return text_equal(match->trace->format, "tau") || text_equal(match->trace->format, "json");
+    return match->trace->own_clocks;
 }
 
 static struct match_node *node_of(const struct match *match, size_t thread)

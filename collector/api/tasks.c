@@ -61,11 +61,6 @@ static json_t *percent(const struct listing *listing, int64_t microseconds)
     return json_rounded(100 * share, 3);
 }
 
-static json_t *number_if(bool known, int64_t number)
-{
-    return known ? json_integer(number) : json_null();
-}
-
 static json_t *describe_use(const struct listing *listing, const struct thread *thread)
 {
     static const char *const counts[MEASURE_COUNT] = {
@@ -92,7 +87,7 @@ static json_t *describe_use(const struct listing *listing, const struct thread *
 
     for (int i = 0; i < MEASURE_COUNT; i++) {
         if (counts[i])
-            json_object_set_new(use, counts[i], number_if(thread->of[i] >= 0, thread->of[i]));
+            json_object_set_new(use, counts[i], json_integer_if(thread->of[i] >= 0, thread->of[i]));
     }
     return use;
 }
@@ -125,8 +120,8 @@ static json_t *describe_task(struct listing *listing, const struct thread *threa
         text_if(named, task->role < COUNT_OF(roles) ? roles[task->role] : NULL), "family",
         text_if(true, task->family), "affinity", text_if(true, task->affinity), "job",
         json_text(in_job ? place->id : NULL), "job_key", json_text(in_job ? place->key : NULL),
-        "launch", number_if(in_job && place->launch >= 0, in_job ? place->launch : 0), "rank",
-        number_if(in_job && rank >= 0, rank));
+        "launch", json_integer_if(in_job && place->launch >= 0, in_job ? place->launch : 0), "rank",
+        json_integer_if(in_job && rank >= 0, rank));
 
     return json_object_update(described, use) < 0 ? NULL : TAKE(described);
 }

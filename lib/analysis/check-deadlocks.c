@@ -1,6 +1,6 @@
 /*
- * The graph of waits. A rank is free if it does not wait, or if free ranks could give it all that
- * it waits for. The others can never go on, and each of them leads to a cycle.
+ * Proves deadlocks in a replay. A rank is free if it does not wait, or if free ranks could give it
+ * all that it waits for. The others can never go on, and each of them leads to a cycle.
  */
 #include "analysis/check-replay.h"
 #include "base/timetext.h"

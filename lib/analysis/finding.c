@@ -1,21 +1,14 @@
 /* Fills in findings, and puts them into words and JSON. */
 #include "analysis/finding.h"
 
+#include "analysis/lists.h"
+
 #include <stdarg.h>
 
 static const char *const kind_names[FINDING_KIND_COUNT] = {
-    [FINDING_INTERFERENCE] = "interference",
-    [FINDING_CPU_SHARED] = "cpu_shared",
-    [FINDING_IMBALANCE] = "imbalance",
-    [FINDING_IO_BOUND] = "io_bound",
-    [FINDING_NETWORK] = "network",
-    [FINDING_IDLE_CORES] = "idle_cores",
-    [FINDING_THROTTLED] = "throttled",
-    [FINDING_MEMORY_GROWTH] = "memory_growth",
-    [FINDING_MEMORY_PRESSURE] = "memory_pressure",
-    [FINDING_HANG] = "hang",
-    [FINDING_CRASH] = "crash",
-    [FINDING_MPI_ERROR] = "mpi_error",
+#define FINDING(kind, name, detector) name,
+#include "analysis/finding-list.h"
+#undef FINDING
 };
 
 const char *finding_kind_name(enum finding_kind kind)
@@ -85,57 +78,25 @@ void finding_add_evidence(struct finding *finding, const char *name, double valu
                                         json_text(track), "text", json_text(text))) < 0;
 }
 
-static int by_number(const void *a, const void *b)
-{
-    return ORDER(*(const int32_t *)a, *(const int32_t *)b);
-}
-
 static int by_name(const void *a, const void *b)
 {
     return strverscmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* Sorts, and gives how many differ. */
-static size_t keep_unique(void *items, size_t count, size_t size,
-                          int (*compare)(const void *, const void *))
-{
-    char *bytes = items;
-    size_t kept = MIN(count, 1);
-
-    if (count > 1)
-        qsort(items, count, size, compare);
-    for (size_t i = 1; i < count; i++) {
-        if (compare(bytes + (kept - 1) * size, bytes + i * size) != 0)
-            memmove(bytes + kept++ * size, bytes + i * size, size);
-    }
-    return kept;
-}
-
 static void put_in_order(struct finding *finding)
 {
-    finding->ranks.count =
-        keep_unique(finding->ranks.items, finding->ranks.count, sizeof(int32_t), by_number);
-    finding->nodes.count =
-        keep_unique(finding->nodes.items, finding->nodes.count, sizeof(char *), by_name);
+    list_settle(&finding->ranks, list_by_number);
+    list_settle(&finding->nodes, by_name);
 }
 
 static void say_ranks(const struct finding *finding, struct buf *out)
 {
-    const int32_t *ranks = finding->ranks.items;
-    size_t count = finding->ranks.count, at = 0;
+    size_t count = finding->ranks.count, told;
 
     buf_printf(out, count == 1 ? "rank " : "ranks ");
-    for (int runs = 0; at < count && runs < REPORT_NAMES_SHOWN; runs++, at++) {
-        size_t first = at;
-
-        while (at + 1 < count && ranks[at + 1] == ranks[at] + 1)
-            at++;
-        buf_printf(out, "%s%d", runs > 0 ? "," : "", ranks[first]);
-        if (at > first)
-            buf_printf(out, "-%d", ranks[at]);
-    }
-    if (at < count)
-        buf_printf(out, " and %zu more", count - at);
+    told = list_tell_runs(out, finding->ranks.items, count, REPORT_NAMES_SHOWN);
+    if (told < count)
+        buf_printf(out, " and %zu more", count - told);
 }
 
 const char *finding_where(struct finding *finding, char text[REPORT_TEXT_SIZE])

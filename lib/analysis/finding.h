@@ -8,18 +8,9 @@
 #include "base/buf.h"
 
 enum finding_kind {
-    FINDING_INTERFERENCE,
-    FINDING_CPU_SHARED,
-    FINDING_IMBALANCE,
-    FINDING_IO_BOUND,
-    FINDING_NETWORK,
-    FINDING_IDLE_CORES,
-    FINDING_THROTTLED,
-    FINDING_MEMORY_GROWTH,
-    FINDING_MEMORY_PRESSURE,
-    FINDING_HANG,
-    FINDING_CRASH,
-    FINDING_MPI_ERROR,
+#define FINDING(kind, name, detector) FINDING_##kind,
+#include "analysis/finding-list.h"
+#undef FINDING
     FINDING_KIND_COUNT
 };
 

@@ -15,9 +15,9 @@ struct inquiry {
 };
 
 /* A detector is a file with one such function, and a row in finding-list.h. */
-#define DETECTOR(name) void name(struct inquiry *inquiry);
+#define FINDING(kind, name, detector) void detector(struct inquiry *inquiry);
 #include "analysis/finding-list.h"
-#undef DETECTOR
+#undef FINDING
 
 static inline double threshold_of(const struct inquiry *inquiry, enum threshold which)
 {

@@ -1,6 +1,7 @@
 /* Gives each waiting rank one that it waits for, follows those to a cycle, and words the result. */
 #include "analysis/wait-graph.h"
 
+#include "analysis/lists.h"
 #include "base/text.h"
 
 #define COMM_OF_ALL 1
@@ -69,11 +70,6 @@ static bool is_with(const struct waiter *a, const struct waiter *b)
 static int by_rank(const void *a, const void *b)
 {
     return ORDER(((const struct waiter *)a)->rank, ((const struct waiter *)b)->rank);
-}
-
-static int by_number(const void *a, const void *b)
-{
-    return ORDER(*(const int *)a, *(const int *)b);
 }
 
 static const struct waiter *find(const struct wait_graph *graph, int rank)
@@ -148,19 +144,6 @@ static int find_cycle(struct wait_graph *graph)
     return r;
 }
 
-static void sort_once_each(int *items, size_t *count)
-{
-    size_t kept = 0;
-
-    if (*count > 1)
-        qsort(items, *count, sizeof(*items), by_number);
-    for (size_t i = 0; i < *count; i++) {
-        if (kept == 0 || items[kept - 1] != items[i])
-            items[kept++] = items[i];
-    }
-    *count = kept;
-}
-
 /* A rank that has ended is a cause only if one waits for it. */
 static int find_causes(struct wait_graph *graph)
 {
@@ -175,7 +158,7 @@ static int find_causes(struct wait_graph *graph)
         if (cause->state == WAITER_IDLE || (cause->state == WAITER_ENDED && cause != &waiters[i]))
             r = add_number(&graph->causes, cause->rank);
     }
-    sort_once_each(graph->causes.items, &graph->causes.count);
+    list_settle(&graph->causes, list_by_number);
     return r;
 }
 
@@ -198,13 +181,7 @@ void wait_tell_ranks(struct buf *text, const int *ranks, size_t count)
         buf_printf(text, "%zu ranks (", count);
     else
         buf_printf(text, count == 1 ? "rank " : "ranks ");
-    for (size_t i = 0, last, told = 0; i < count && told++ < HANG_RUNS_TOLD; i = last + 1) {
-        for (last = i; last + 1 < count && ranks[last + 1] == ranks[last] + 1;)
-            last++;
-        buf_printf(text, "%s%d", i > 0 ? "," : "", ranks[i]);
-        if (last > i)
-            buf_printf(text, "-%d", ranks[last]);
-    }
+    list_tell_runs(text, ranks, count, HANG_RUNS_TOLD);
     buf_printf(text, "%s", runs > HANG_RUNS_TOLD ? ",...)" : "");
 }
 
@@ -264,7 +241,7 @@ static void tell_call(const struct wait_graph *graph, const struct waiter *first
         if (!is_with(first, other) && (other->state != WAITER_ENDED || !is_finalize(first)))
             text->failed |= add_number(peers, other->rank) < 0;
     }
-    sort_once_each(peers->items, &peers->count);
+    list_settle(peers, list_by_number);
     buf_printf(text, " in %s", first->call);
     if (peers->count > 0) {
         buf_printf(text, " for ");

@@ -1,4 +1,7 @@
-/* A launch that stands still: who waits in which MPI call for whom, and the cycle if there is one.
+/*
+ * A launch that stands still: who waits in which MPI call for whom, and the cycle if there is one.
+ * All it knows is one sampled call of each rank, so it names the likeliest cause. To prove a
+ * deadlock takes every operation that is open, which only check-deadlocks.c has.
  */
 #pragma once
 

@@ -280,4 +280,11 @@ static bool detect(const char *head, size_t size UNUSED)
     return *at == (opening == '[' ? '{' : '"');
 }
 
-const struct trace_format json_format = {"json", "*.json?(.gz)", detect, open_json};
+const struct trace_format json_format = {
+    .name = "json",
+    .title = "Trace Event JSON",
+    .pattern = "*.json?(.gz)",
+    .detect = detect,
+    .open = open_json,
+    .own_clocks = true,
+};

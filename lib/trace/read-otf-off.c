@@ -14,4 +14,10 @@ static int refuse(struct trace *trace, struct error *err)
                      trace->files.items->path);
 }
 
-const struct trace_format otf_format = {"otf", "*.otf", detect, refuse};
+const struct trace_format otf_format = {
+    .name = "otf",
+    .title = "OTF",
+    .pattern = "*.otf",
+    .detect = detect,
+    .open = refuse,
+};

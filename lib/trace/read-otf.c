@@ -126,4 +126,10 @@ static bool detect(const char *head, size_t size)
     return digits > 0 && head[digits] == ':' && strspn(head, "0123456789abcdef:,\r\n") == size;
 }
 
-const struct trace_format otf_format = {"otf", "*.otf", detect, open_otf};
+const struct trace_format otf_format = {
+    .name = "otf",
+    .title = "OTF",
+    .pattern = "*.otf",
+    .detect = detect,
+    .open = open_otf,
+};

@@ -215,5 +215,12 @@ static void close_archive(void *state)
     free(source);
 }
 
-const struct trace_format otf2_format = {"otf2",       "*.otf2",         detect,
-                                         open_archive, otf2_read_events, close_archive};
+const struct trace_format otf2_format = {
+    .name = "otf2",
+    .title = "OTF2",
+    .pattern = "*.otf2",
+    .detect = detect,
+    .open = open_archive,
+    .read = otf2_read_events,
+    .close = close_archive,
+};

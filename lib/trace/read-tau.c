@@ -1,21 +1,16 @@
-/* Reads TAU's binary traces, with the event definitions beside them. */
+/* Reads the records of TAU's binary traces. */
+#include "trace/read-tau.h"
+
 #include "base/text.h"
 #include "trace/spool.h"
 
-#include <ctype.h>
-#include <fnmatch.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <zlib.h>
 
 #define EVENT_INIT 60000
-#define EVENT_CLOSE 60003
 #define INIT_PARAMETER 3
-#define TAG_SEND (-7)
-#define TAG_RECEIVE (-8)
 #define RECORD_SIZE_MAX 32
 #define COMMS 64 /* that a message's six bits can name */
-#define RANK_FILE "tautrace.+([0-9]).+([0-9]).+([0-9]).trc?(.gz)"
 
 DEFINE_AUTO(gzFile, gzclose)
 
@@ -30,33 +25,6 @@ struct record {
     uint16_t thread;
     int64_t parameter;
     uint64_t time;
-};
-
-/* What a line of the definitions makes of an event number. */
-struct meaning {
-    enum {
-        IGNORED,
-        CALL,
-        VALUE,
-        SEND,
-        RECEIVE,
-        HOST,
-        PID
-    } kind;
-    uint32_t index; /* a region, a metric or a pid */
-    const char *host;
-    bool is_root;
-};
-
-struct tau {
-    struct trace *trace;
-    ARRAY(struct meaning) meanings;
-    struct map events;    /* indexes into the meanings */
-    struct map threads;   /* indexes, by node and thread */
-    struct map processes; /* indexes, by node */
-    struct map comms;     /* indexes */
-    struct map rooted;    /* the threads that have entered the root */
-    char *definitions;    /* the file that the meanings are from */
 };
 
 static uint64_t take(const uint8_t *at, size_t size, bool big_endian)
@@ -98,129 +66,6 @@ static struct layout layout_of(const void *head, size_t size)
 static bool detect(const char *head, size_t size)
 {
     return layout_of(head, size).size > 0;
-}
-
-static char *trim(char *text)
-{
-    size_t length = strlen(text);
-
-    while (length > 0 && isspace((unsigned char)text[length - 1]))
-        text[--length] = '\0';
-    return text + strspn(text, " \t");
-}
-
-/* TAU writes facts about the process as counters named "KEY | VALUE". */
-static struct meaning meaning_of_value(struct tau *tau, const char *name, bool rising)
-{
-    const char *host = text_after(name, "Hostname | ");
-    const char *pid = text_after(name, "pid | ");
-    struct trace_metric metric = {name, .mode = rising ? TRACE_TOTAL : TRACE_LEVEL,
-                                  .type = TRACE_SIGNED};
-    int64_t number;
-
-    if (host)
-        return (struct meaning){HOST, .host = trace_text(tau->trace, host)};
-    if (pid && text_to_integer(pid, 1, INT_MAX, &number) == 0)
-        return (struct meaning){PID, (uint32_t)number};
-    if (strstr(name, " | ") || fnmatch("* |", name, 0) == 0)
-        return (struct meaning){IGNORED};
-    return (struct meaning){VALUE, trace_add_metric(tau->trace, metric)};
-}
-
-/* `id group tag "name" kind`. Names are not escaped, and a group may hold spaces. */
-static bool define(struct tau *tau, char *line)
-{
-    char *opening = strchr(line, '"');
-    char *closing = strrchr(line, '"');
-    struct meaning *meaning;
-    char *group, *tag_text, *name, *kind;
-    unsigned long long id = strtoull(line, &group, 10);
-    int64_t tag;
-
-    if (group == line || opening == closing)
-        return false;
-    *opening = *closing = '\0';
-    group = trim(group);
-    tag_text = strrchr(group, ' ');
-    if (!tag_text || text_to_integer(tag_text + 1, INT_MIN, INT_MAX, &tag) < 0)
-        return false;
-    *tag_text = '\0';
-    name = trim(opening + 1);
-    kind = trim(closing + 1);
-    meaning = array_add(&tau->meanings);
-    tau->trace->inner->out_of_memory |= !meaning;
-    if (!meaning)
-        return true;
-    if (text_equal(kind, "EntryExit"))
-        *meaning = (struct meaning){
-            CALL, trace_add_region(tau->trace, (struct trace_region){name, trim(group)})};
-    else if (text_equal(kind, "TriggerValue"))
-        *meaning = meaning_of_value(tau, name, tag == 1);
-    else if (tag == TAG_SEND || tag == TAG_RECEIVE)
-        meaning->kind = tag == TAG_SEND ? SEND : RECEIVE;
-    else if (text_equal(name, "FLUSH_CLOSE"))
-        meaning->index = EVENT_CLOSE;
-    meaning->is_root = text_equal(name, ".TAU application");
-    trace_remember(tau->trace, &tau->events, id, tau->meanings.count - 1);
-    return true;
-}
-
-static int read_definitions(struct tau *tau, struct error *err)
-{
-    AUTO(fclose_p) FILE *file = fopen(tau->definitions, "re");
-    AUTO_FREE char *line = NULL;
-    size_t capacity = 0;
-    ssize_t length;
-
-    if (!file)
-        return error_system(err, errno, "cannot read %s", tau->definitions);
-    map_free(&tau->events);
-    tau->meanings.count = 0;
-    for (size_t number = 1; (length = getline(&line, &capacity, file)) > 0; number++) {
-        bool whole = line[length - 1] == '\n';
-        char *text = trim(line);
-
-        if (!*text || *text == '#' || (number == 1 && !strchr(text, '"')) || define(tau, text))
-            continue;
-        if (whole)
-            return error_set(err, EBADMSG,
-                             "%s, line %zu: not `id group tag \"name\" kind`; copy the trace again",
-                             tau->definitions, number);
-        trace_warn(tau->trace, "%s is cut off in line %zu", tau->definitions, number);
-    }
-    return ferror(file) ? error_system(err, errno, "cannot read %s", tau->definitions) : 0;
-}
-
-static bool is_rank_file(const char *path)
-{
-    return fnmatch(RANK_FILE, basename(path), FNM_EXTMATCH) == 0;
-}
-
-/* A rank's file has events.NODE.edf; a merged one has the .edf of its own name, or tau.edf. */
-static int find_definitions(struct tau *tau, const char *path, unsigned node, struct error *err)
-{
-    int folder = (int)(basename(path) - path);
-    const char *suffix = strstr(path + folder, ".trc") ?: strchr(path, '\0');
-    AUTO_FREE char *of_rank = text_format("%.*sevents.%u.edf", folder, path, node);
-    AUTO_FREE char *of_name = text_format("%.*s.edf", (int)(suffix - path), path);
-    AUTO_FREE char *merged = text_format("%.*stau.edf", folder, path);
-    const char *for_rank[] = {of_rank, of_name, NULL};
-    const char *for_other[] = {of_name, merged, of_rank, NULL};
-    const char *const *choices = is_rank_file(path) ? for_rank : for_other;
-
-    if (!of_rank || !of_name || !merged)
-        return error_memory(err);
-    for (size_t i = 0; choices[i]; i++) {
-        if (tau->definitions && text_equal(choices[i], tau->definitions))
-            return 0;
-        if (access(choices[i], F_OK) == 0) {
-            free(tau->definitions);
-            tau->definitions = strdup(choices[i]);
-            return tau->definitions ? read_definitions(tau, err) : error_memory(err);
-        }
-    }
-    return error_set(err, ENOENT, "%s cannot be read without %s; copy that beside it", path,
-                     choices[0]);
 }
 
 static uint32_t thread_of(struct tau *tau, uint32_t file, const struct record *record)
@@ -331,7 +176,7 @@ static int read_file(struct tau *tau, uint32_t file, struct error *err)
         return error_set(err, EBADMSG,
                          "%s, record 1: not the start of a TAU trace; copy or record it again",
                          path);
-    r = find_definitions(tau, path, decode(bytes, layout).node, err);
+    r = tau_find_definitions(tau, path, decode(bytes, layout).node, err);
     if (r == -ENOENT && trace->files.count > 1) {
         trace_warn(trace, "%s", err->text);
         return 0;
@@ -351,9 +196,8 @@ static int read_file(struct tau *tau, uint32_t file, struct error *err)
             return error_memory(err);
         if (count % PROGRESS_EVENTS == 0)
             trace_file_progress(trace, file, gzoffset(stream));
-        closed |= tau->meanings.items[index].kind == IGNORED &&
-                  tau->meanings.items[index].index == EVENT_CLOSE;
-        r = count == 0 && is_rank_file(path) ? add_facts(tau, thread, err) : 0;
+        closed |= tau->meanings.items[index].kind == CLOSE;
+        r = count == 0 && tau_is_rank_file(path) ? add_facts(tau, thread, err) : 0;
         if (r == 0)
             r = add_record(tau, thread, &record, &tau->meanings.items[index], err);
     }
@@ -372,7 +216,7 @@ static void prefer_rank_files(struct trace *trace)
     size_t kept = 0;
 
     for (size_t i = 0; i < trace->files.count; i++) {
-        if (is_rank_file(trace->files.items[i].path))
+        if (tau_is_rank_file(trace->files.items[i].path))
             trace->files.items[kept++] = trace->files.items[i];
     }
     if (kept > 0)
@@ -387,7 +231,7 @@ static int64_t ranks_defined(const struct trace *trace)
 
     for (size_t i = 0; i < trace->processes.count; i++)
         size = MAX(size, trace->processes.items[i].rank + INT64_C(1));
-    for (; trace->is_folder && is_rank_file(path); size++) {
+    for (; trace->is_folder && tau_is_rank_file(path); size++) {
         AUTO_FREE char *next =
             text_format("%.*sevents.%" PRId64 ".edf", (int)(basename(path) - path), path, size);
 
@@ -404,7 +248,7 @@ static int open_tau(struct trace *trace, struct error *err)
 
     trace->outline.clock.resolution = SEC / USEC;
     prefer_rank_files(trace);
-    if (trace->files.count > 1 && !is_rank_file(trace->files.items->path))
+    if (trace->files.count > 1 && !tau_is_rank_file(trace->files.items->path))
         r = trace_ambiguous(trace, err);
     for (uint32_t file = 0; r == 0 && file < trace->files.count; file++)
         r = read_file(&tau, file, err);
@@ -424,4 +268,11 @@ static int open_tau(struct trace *trace, struct error *err)
     return 0;
 }
 
-const struct trace_format tau_format = {"tau", "*.trc?(.gz)", detect, open_tau};
+const struct trace_format tau_format = {
+    .name = "tau",
+    .title = "TAU (.trc)",
+    .pattern = "*.trc?(.gz)",
+    .detect = detect,
+    .open = open_tau,
+    .own_clocks = true,
+};

@@ -1,8 +1,8 @@
 /*
  * For the readers of formats: how they define things and hand over events.
  *
- * A new format is a file with one `struct trace_format`, and a row in trace.c. Running out of
- * memory while defining is sticky, and trace_open() reports it.
+ * A new format is a file with one `struct trace_format`, and a row in format-list.h. Running out
+ * of memory while defining is sticky, and trace_open() reports it.
  */
 #pragma once
 
@@ -30,6 +30,7 @@ struct reading {
 
 struct trace_format {
     const char *name;
+    const char *title;   /* for messages */
     const char *pattern; /* claims a file by its name when no format knows the content */
     /* `head` is the start of a file, unpacked, with a NUL after it. */
     bool (*detect)(const char *head, size_t size);
@@ -38,9 +39,12 @@ struct trace_format {
     /* Gives the thread's events to reading_emit(). A reader that uses the spool has none. */
     int (*read)(struct reading *reading, struct error *err);
     void (*close)(void *state);
+    bool own_clocks; /* as in struct trace */
 };
 
-extern const struct trace_format otf2_format, otf_format, tau_format, json_format;
+#define FORMAT(name) extern const struct trace_format name##_format;
+#include "trace/format-list.h"
+#undef FORMAT
 
 struct trace_inner {
     const struct trace_format *format;

@@ -12,11 +12,11 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
-#define FORMATS_READ "OTF2, OTF, TAU (.trc) and Trace Event JSON"
-
-/* In a folder that holds several, the first of these is the trace. */
-static const struct trace_format *const formats[] = {&otf2_format, &otf_format, &tau_format,
-                                                     &json_format};
+static const struct trace_format *const formats[] = {
+#define FORMAT(name) &name##_format,
+#include "trace/format-list.h"
+#undef FORMAT
+};
 #define NO_FORMAT ((int)COUNT_OF(formats))
 
 struct candidate {
@@ -133,6 +133,20 @@ static bool is_packed_twin(const char *path)
     return plain && stat(plain, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
 }
 
+static int refuse_unknown(const struct trace *trace, const char *path, struct error *err)
+{
+    AUTO(buf_free) struct buf titles = {0};
+
+    buf_printf(&titles, "%s", formats[0]->title);
+    for (int i = 1; i < NO_FORMAT; i++)
+        buf_printf(&titles, "%s%s", i + 1 < NO_FORMAT ? ", " : " and ", formats[i]->title);
+    if (titles.failed)
+        return error_memory(err);
+    return error_set(err, EBADMSG, "%s %s; rankmon reads %s", path,
+                     trace->is_folder ? "holds no trace" : "is not a trace",
+                     (const char *)titles.data);
+}
+
 static int find_files(struct trace *trace, const char *path, struct error *err)
 {
     AUTO(candidates_free) candidates list = {0};
@@ -146,8 +160,7 @@ static int find_files(struct trace *trace, const char *path, struct error *err)
             format = MIN(format, list.items[i].format);
     }
     if (format == NO_FORMAT)
-        return error_set(err, EBADMSG, "%s %s; rankmon reads " FORMATS_READ, path,
-                         trace->is_folder ? "holds no trace" : "is not a trace");
+        return refuse_unknown(trace, path, err);
     for (size_t i = 0; i < list.count; i++) {
         struct candidate *found = &list.items[i];
         struct trace_file *file;
@@ -171,6 +184,7 @@ static int find_files(struct trace *trace, const char *path, struct error *err)
     }
     trace->inner->format = formats[format];
     trace->format = formats[format]->name;
+    trace->own_clocks = formats[format]->own_clocks;
     return 0;
 }
 

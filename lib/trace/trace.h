@@ -219,9 +219,10 @@ struct trace_options {
 };
 
 struct trace {
-    const char *format; /* "otf2", "otf", "tau" or "json" */
+    const char *format; /* its name, such as "otf2" */
     const char *path;   /* as it was given */
     bool is_folder;
+    bool own_clocks; /* the tools that write this format leave each host on its own clock */
     struct outline outline;
     ARRAY(struct trace_file) files;
     ARRAY(struct trace_process) processes;

@@ -1,7 +1,6 @@
 """A real Slurm for tests: in namespaces with cgroup v1, or in an emulated machine with either."""
 
 import contextlib
-import os
 import re
 import shutil
 import signal
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from cgroups import cgroups_v1
 from support import BIN, PROGRAMS, RANKMOND, Process, need, run, wait_for
 
 USERS = {"alice": 61001, "bob": 61002}
@@ -33,32 +33,6 @@ def configure(folder, home, cgroup, **settings):
     (folder / "hosts").write_text("127.0.0.1 localhost\n10.99.0.1 head n1 n2\n")
     (folder / "passwd").write_text("".join(f"{name}:x:{uid}:{uid}::/:/bin/sh\n"
                                            for name, uid in {"root": 0, **USERS}.items()))
-
-
-def remove_cgroup(top):
-    with contextlib.suppress(OSError):
-        for folder, _, _ in os.walk(top, topdown=False):
-            os.rmdir(folder)
-    return not top.exists()
-
-
-@contextlib.contextmanager
-def own_cgroups(*controllers):
-    """Gives a new cgroup below the test's own in each of those hierarchies of version 1."""
-    own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().split("\n")[:-1])
-    if not all(name in own and os.access(f"/sys/fs/cgroup/{name}", os.W_OK) for name in controllers):
-        pytest.skip(f"needs writable cgroup v1 hierarchies, one each for {', '.join(controllers)}")
-    made = [Path(f"/sys/fs/cgroup/{name}{own[name]}/rankmon-test-{os.getpid()}") for name in controllers]
-    try:
-        for cgroup in made:
-            cgroup.mkdir()
-            for name in "cpuset.cpus", "cpuset.mems":
-                if (cgroup / name).exists():
-                    (cgroup / name).write_text((cgroup.parent / name).read_text())
-        yield made
-    finally:
-        for cgroup in made:
-            wait_for(lambda: remove_cgroup(cgroup), f"{cgroup} to be empty")
 
 
 class Cluster:
@@ -85,7 +59,7 @@ def cluster(folder, socket):
               SelectTypeParameters="CR_CPU", TmpFS=f"{folder}/spool-%n",  # PMIx needs one a node
               NodeName="n[1-2] Port=[7001-7002] CPUs=4")
     environment = [f"PATH={PATH}", f"SLURM_CONF={folder}/slurm.conf"]
-    with own_cgroups("freezer", "cpuacct", "cpuset") as cgroups:
+    with cgroups_v1("freezer", "cpuacct", "cpuset") as cgroups:
         enter = "".join(f"echo $$ > {cgroup}/cgroup.procs; " for cgroup in cgroups)
         holder = Process(
             ["sh", "-ec", enter + 'exec "$@"', "sh", "env", *environment, "unshare", "--mount", "--net",

@@ -2,15 +2,12 @@
 
 import contextlib
 import json
-import os
 import signal
 import time
 import uuid
 from pathlib import Path
 
-import pytest
-
-from slurm_rig import remove_cgroup
+from cgroups import cgroups_v2
 from support import BIN, Process, need, run, wait_for
 
 PREFIX = "/opt/rankmon"
@@ -74,22 +71,6 @@ def with_dpkg(root):
     return [f"--overlay={path}:{root.parent / Path(path).name}:{path}" for path in ("/usr", "/var/lib/dpkg")]
 
 
-@contextlib.contextmanager
-def own_cgroup():
-    """Gives a new cgroup below the test's own, in the hierarchy of version 2."""
-    own = Path("/proc/self/cgroup").read_text().partition("0::")[2].strip()
-    tops = [top for top in ("/sys/fs/cgroup", "/sys/fs/cgroup/unified")
-            if os.access(f"{top}/cgroup.subtree_control", os.W_OK)]
-    if not tops:
-        pytest.skip("needs a writable hierarchy of cgroup v2")
-    cgroup = Path(f"{tops[0]}{own}/rankmon-test-{os.getpid()}")
-    cgroup.mkdir()
-    try:
-        yield cgroup
-    finally:
-        wait_for(lambda: remove_cgroup(cgroup), f"{cgroup} to be empty")
-
-
 class Machine:
     def __init__(self, root, pid):
         self.root, self.pid = root, pid
@@ -126,7 +107,7 @@ def booted(folder, furnish=with_installed_units):
     need("systemd-nspawn")
     root = folder / "root"
     make_root(root)
-    with own_cgroup() as cgroup:
+    with cgroups_v2() as (cgroup,):
         holder = Process(["sh", "-ec", f'echo $$ > {cgroup}/cgroup.procs; exec "$@"', "sh",
                           "unshare", "--mount", "--net", "--cgroup", "--pid", "--fork", "--kill-child",
                           "--mount-proc", "sh", "-ec", BOOT, root, *furnish(root)],

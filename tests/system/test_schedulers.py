@@ -6,7 +6,8 @@ import pytest
 
 import frames
 from simulated import EPOCH, Node, chunk, job, of_node
-from slurm_rig import USERS, own_cgroups
+from cgroups import cgroups_v1
+from slurm_rig import USERS
 from support import needs_root, wait_for
 from test_daemon_jobs import node, seen, start_on  # noqa: F401 (node is a fixture)
 
@@ -105,7 +106,7 @@ def test_roots_launcher_keeps_users_apart_whatever_they_say(tmp_path, open_folde
     ("system.slice/slurmstepd.scope/sEKNKTV3WPV500/step_1/user/task_3", "'slurmstepd: [12.1]'", "12",
      [("step 1", 3)])], ids=["pbs", "slurm-26.05"])
 def test_a_cgroup_comes_first(tmp_path, open_folder, node, path, title, id, found):  # noqa: F811
-    with own_cgroups("freezer") as (top,):
+    with cgroups_v1("freezer") as (top,):
         (top / path).mkdir(parents=True)
         parent = shutil.copy("/bin/sh", open_folder / ("slurmstepd" if found else "sshd"))
         (tmp_path / "task").write_text(

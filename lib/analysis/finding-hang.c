@@ -1,5 +1,5 @@
-/* hang: a launch in which no rank has made progress for the timeout, up to its end or to now. */
-#include "analysis/detect-hang.h"
+/* The finding hang: no rank has made progress for the timeout, up to the launch's end or now. */
+#include "analysis/finding-hang.h"
 
 #include "analysis/wait-graph.h"
 

@@ -1,5 +1,5 @@
-/* crash: the rank that a signal ended, and not those that the launcher then ended because of it. */
-#include "analysis/detect-hang.h"
+/* The finding crash: the rank that a signal ended, not those that the launcher then ended. */
+#include "analysis/finding-hang.h"
 
 #include <signal.h>
 
