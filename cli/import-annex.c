@@ -44,7 +44,9 @@ static int read_file(int fd, struct annex *annex)
     /* Another tool's trace may lie beside any file of that name. */
     if (reader_u32(&in) != ANNEX_MAGIC)
         return 0;
-    r = reader_u32(&in) == ANNEX_VERSION ? annex_decode(in.at, reader_left(&in), &read) : -EBADMSG;
+    if (reader_u32(&in) > ANNEX_VERSION)
+        return -EPROTONOSUPPORT;
+    r = annex_decode(in.at, reader_left(&in), &read);
     if (r == 0) {
         annex->lives = read.lives;
         annex->findings = TAKE(read.findings);
@@ -71,9 +73,11 @@ int import_read_annex(const struct trace *trace, struct annex *annex, struct err
     if (fd < 0 && errno == ENOENT)
         return 0;
     r = fd < 0 ? error_code(errno) : read_file(fd, annex);
+    if (r == -EPROTONOSUPPORT)
+        return error_set(err, r, "%s has a newer format; upgrade rankmon", path);
     if (r == -EBADMSG)
         return error_set(err, r,
-                         "%s is damaged or of another version; remove it to import the trace "
+                         "%s is damaged; remove it to import the trace "
                          "without its ranks' endings and MPI errors",
                          path);
     return r < 0 ? error_system(err, r, "cannot read %s", path) : 0;

@@ -247,10 +247,11 @@ static bool make_results(const struct run *run)
         whole &= went_well(make_store(run, &client, &err), "the samples were not stored", &err);
     if (run->tracing)
         whole &= went_well(log_folder_scan(run->logs, &logs, &err), "no MPI calls were read", &err);
-    if (logs)
+    if (logs) {
+        whole &= !logs->newer;
         warn_of_logs(logs);
-    if (logs)
         went_well(line_up(run, logs, &err), "some messages may arrive before they were sent", &err);
+    }
     gathered = launches_gather(run, client, logs, &launches, &job_cpu, &err);
     /* Another try would find no more. */
     if (gathered == -ENOENT)

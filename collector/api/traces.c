@@ -16,9 +16,12 @@ int refuse_trace(struct request *request, int code)
 {
     if (code == -ENOMEM)
         return refuse_work(request, code);
-    if (code == -EBADMSG || code == -EPROTONOSUPPORT)
+    if (code == -EPROTONOSUPPORT)
+        return refuse(request, 409, "newer_trace",
+                      "the stored trace has a newer format; upgrade the collector");
+    if (code == -EBADMSG)
         return refuse(request, 409, "damaged_trace",
-                      "the stored trace is damaged or of another version; import it again");
+                      "the stored trace is damaged; import it again");
     return refuse(request, 503, "store_failed",
                   "the collector cannot use its folder of traces (%s); tell its admin",
                   strerror(-code));

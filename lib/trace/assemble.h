@@ -85,6 +85,7 @@ struct log_launch {
 struct log_folder {
     ARRAY(struct log_launch) launches; /* in order of start; none if nothing was traced */
     ARRAY(char *) warnings;            /* for the user: what was not traced, and why */
+    bool newer;                        /* some logs were left out for their format */
 };
 
 /* Reads what the agent left in a folder. Damaged files give warnings, not a failure. */

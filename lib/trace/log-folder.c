@@ -159,9 +159,10 @@ static void read_rank(struct scan *scan, const char *name, size_t stem_length)
         sighting.seen = MAX(sighting.seen, sampled);
     }
     if (r != 0 || !has_sound_clock(&sighting)) {
+        scan->folder->newer |= r == -EPROTONOSUPPORT;
         warn_of(scan, "the log ", name,
                 r == -EPROTONOSUPPORT
-                    ? " comes from another version of rankmon, so its rank is left out"
+                    ? " has a newer format, so its rank is left out; upgrade rankmon"
                     : " is damaged or cannot be read, so its rank is left out");
         return;
     }
