@@ -316,8 +316,8 @@ static int sum_up(const struct transfer *transfer, struct error *err)
         match_note(match, false, "already in the trace:%s", (const char *)kept.data);
     if (added.size)
         match_note(match, false, "added for %zu node%s and %zu rank%s:%s", transfer->nodes,
-                   transfer->nodes == 1 ? "" : "s", transfer->ranks,
-                   transfer->ranks == 1 ? "" : "s", (const char *)added.data);
+                   text_plural(transfer->nodes), transfer->ranks, text_plural(transfer->ranks),
+                   (const char *)added.data);
     return 0;
 }
 

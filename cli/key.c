@@ -115,7 +115,7 @@ static int make_folder(const char *folder, struct error *err)
 
 static void tell_next_step(const struct work *work)
 {
-    const char *plural = work->changed == 1 ? "" : "s";
+    const char *plural = text_plural(work->changed);
 
     if (work->revoke)
         log_info("revoked %zu key%s; the collector ends their connections", work->changed, plural);

@@ -270,8 +270,8 @@ static void print_summary(const json_t *answer)
     char text[TIME_TEXT_SIZE];
     size_t i, throttled = 0;
 
-    printf("%d rank%s, %zu routine%s: %s in calls", ranks, ranks == 1 ? "" : "s",
-           json_array_size(routines), json_array_size(routines) == 1 ? "" : "s",
+    printf("%d rank%s, %zu routine%s: %s in calls", ranks, text_plural(ranks),
+           json_array_size(routines), text_plural(json_array_size(routines)),
            profile_span_format(text, json_number_at(answer, "time")));
     if (value_at(answer, "cpu_time"))
         printf(", %s of CPU", profile_span_format(text, json_number_at(answer, "cpu_time")));

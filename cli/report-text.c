@@ -27,11 +27,6 @@ int report_print_folded(FILE *to, const char *first, const char *text)
     return lines;
 }
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void say_job(const json_t *report, struct buf *line)
 {
     const json_t *job = json_object_get(report, "job");
@@ -40,10 +35,10 @@ static void say_job(const json_t *report, struct buf *line)
     size_t nodes = json_array_size(json_object_get(job, "nodes"));
 
     buf_printf(line, "%s (%s): %zu rank%s", json_text_at(job, "id"), json_text_at(job, "name"),
-               ranks, plural(ranks));
+               ranks, text_plural(ranks));
     if (launches > 1)
         buf_printf(line, " in %zu launches", launches);
-    buf_printf(line, " on %zu node%s, %s%s", nodes, plural(nodes),
+    buf_printf(line, " on %zu node%s, %s%s", nodes, text_plural(nodes),
                SECONDS(json_number_at(json_object_get(report, "account"), "wall")),
                json_is_null(json_object_get(job, "end")) ? " so far" : "");
 }

@@ -126,7 +126,7 @@ void stacks_print(const struct stacks *stacks)
         AUTO_FREE char *where = whose(threads, with_launch);
         size_t count = json_array_size(threads);
 
-        printf("%s%zu %s (%s) of %s\n", i > 0 ? "\n" : "", count, count == 1 ? "thread" : "threads",
+        printf("%s%zu thread%s (%s) of %s\n", i > 0 ? "\n" : "", count, text_plural(count),
                SHOWN(json_text_at(json_array_get(threads, 0), "name")), where ? where : "the job");
         json_array_foreach (json_object_get(stack, "frames"), k, frame)
             print_frame(frame);
@@ -154,8 +154,8 @@ void stacks_warn(const struct stacks *stacks)
         size_t count = json_array_size(item);
 
         if (where && json_integer_at(json_array_get(item, 0), "tid") > 0)
-            log_warning("no stack of %zu %s of %s: %s", count, count == 1 ? "thread" : "threads",
-                        where, reason);
+            log_warning("no stack of %zu thread%s of %s: %s", count, text_plural(count), where,
+                        reason);
         else if (where)
             log_warning("no stacks of %s: %s%s", where, reason,
                         strstr(reason, "ssh failed") ? "; name another way with --shell" : "");

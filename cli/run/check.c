@@ -4,11 +4,6 @@
 #include "analysis/check.h"
 #include "base/log.h"
 
-static const char *ranks_word(int count)
-{
-    return count == 1 ? "rank" : "ranks";
-}
-
 int check_findings(struct log_launch *launch, int number, json_t **findings, struct error *err)
 {
     struct check_result result;
@@ -18,17 +13,19 @@ int check_findings(struct log_launch *launch, int number, json_t **findings, str
     if (!result.findings)
         return 0;
     if (result.unchecked)
-        log_warning("%d %s left no readable check file, so errors there may be missed; check the "
-                    "free space and 'ulimit -f'",
-                    result.unchecked, ranks_word(result.unchecked));
+        log_warning(
+            "%d rank%s left no readable check file, so errors there may be missed; check the "
+            "free space and 'ulimit -f'",
+            result.unchecked, text_plural(result.unchecked));
     if (result.cut)
-        log_warning("the messages and collectives of %d %s were checked only in part, because a "
-                    "check file reached %d MiB, filled the disk or is damaged; check a shorter run",
-                    result.cut, ranks_word(result.cut), (int)(CHECK_LOG_SIZE_MAX / MIB));
+        log_warning(
+            "the messages and collectives of %d rank%s were checked only in part, because a "
+            "check file reached %d MiB, filled the disk or is damaged; check a shorter run",
+            result.cut, text_plural(result.cut), (int)(CHECK_LOG_SIZE_MAX / MIB));
     if (result.blind)
-        log_warning("the messages and collectives of %d %s were not checked, because they use "
+        log_warning("the messages and collectives of %d rank%s were not checked, because they use "
                     "calls that MPI 4 added",
-                    result.blind, ranks_word(result.blind));
+                    result.blind, text_plural(result.blind));
     if (result.overflowed)
         log_warning("only the first %d different errors are reported; mend them, or use "
                     "--skip-check",

@@ -164,9 +164,8 @@ static void warn_of_lost_events(const struct log_folder *logs)
     }
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         if (counts[i] > 0)
-            log_warning("the events of %zu %s end early, because %s", counts[i],
-                        counts[i] == 1 ? "rank" : "ranks",
-                        i < COUNT_OF(causes) ? causes[i].text : other);
+            log_warning("the events of %zu rank%s end early, because %s", counts[i],
+                        text_plural(counts[i]), i < COUNT_OF(causes) ? causes[i].text : other);
     }
 }
 
@@ -191,9 +190,9 @@ static void warn_of_logs(const struct log_folder *logs)
     if (calls >= RUN_CALLS_MANY)
         log_info("writing the trace of %" PRIu64 " MPI calls", calls);
     if (capped > 0)
-        log_warning("the events of %zu %s end early, at the size cap, and the rest was kept as "
+        log_warning("the events of %zu rank%s end early, at the size cap, and the rest was kept as "
                     "statistics; raise the cap with --trace-size",
-                    capped, capped == 1 ? "rank" : "ranks");
+                    capped, text_plural(capped));
     warn_of_lost_events(logs);
 }
 

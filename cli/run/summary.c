@@ -55,8 +55,9 @@ static void print_ranks(const json_t *rows)
     if (count > 0)
         table_print(columns + one_launch, rows, false, stderr, NULL);
     if (sampled > 0)
-        log_info("the times of %zu %s are from samples, so CPU time may be short by one interval",
-                 sampled, sampled == 1 ? "rank" : "ranks");
+        log_info(
+            "the times of %zu rank%s are from samples, so CPU time may be short by one interval",
+            sampled, text_plural(sampled));
 }
 
 static bool is_before(const struct run_rank *a, const struct run_rank *b)

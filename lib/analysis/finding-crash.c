@@ -156,6 +156,5 @@ void detect_crash(struct inquiry *inquiry)
                          first->pid, first->trace.ending);
     if (later > 0)
         finding_add_evidence(finding, "ended_after", (double)later, "ranks", NULL,
-                             "%zu other %s ended as a result", later,
-                             later == 1 ? "rank" : "ranks");
+                             "%zu other rank%s ended as a result", later, text_plural(later));
 }

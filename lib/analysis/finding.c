@@ -93,7 +93,7 @@ static void say_ranks(const struct finding *finding, struct buf *out)
 {
     size_t count = finding->ranks.count, told;
 
-    buf_printf(out, count == 1 ? "rank " : "ranks ");
+    buf_printf(out, "rank%s ", text_plural(count));
     told = list_tell_runs(out, finding->ranks.items, count, REPORT_NAMES_SHOWN);
     if (told < count)
         buf_printf(out, " and %zu more", count - told);

@@ -150,8 +150,8 @@ void finding_tell_waiting(struct finding *finding, const struct delays *delays,
         buf_printf(&finding->summary, ".");
         return;
     }
-    buf_printf(&finding->summary, "; the other %s waited for %s in %s.",
-               launch->ranks.count - finding->ranks.count > 1 ? "ranks" : "rank",
+    buf_printf(&finding->summary, "; the other rank%s waited for %s in %s.",
+               text_plural(launch->ranks.count - finding->ranks.count),
                finding->ranks.count > 1 ? "them" : "it", call[0] ? call : "MPI");
     if (caused > 0)
         finding_add_evidence(finding, "caused_wait", caused, "s", "mpi_time",

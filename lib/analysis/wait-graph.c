@@ -180,7 +180,7 @@ void wait_tell_ranks(struct buf *text, const int *ranks, size_t count)
     if (runs > HANG_RUNS_TOLD)
         buf_printf(text, "%zu ranks (", count);
     else
-        buf_printf(text, count == 1 ? "rank " : "ranks ");
+        buf_printf(text, "rank%s ", text_plural(count));
     list_tell_runs(text, ranks, count, HANG_RUNS_TOLD);
     buf_printf(text, "%s", runs > HANG_RUNS_TOLD ? ",...)" : "");
 }
