@@ -93,7 +93,8 @@ static bool is_kept(const struct html_data *data, const json_t *item, size_t pla
     return (rank < 0 ? (int)place : rank) % data->stride == 0 || is_named(data, rank);
 }
 
-void html_keep_ranks(struct html_data *data, json_t *list)
+/* Leaves in `list` the objects whose "rank" is kept. */
+static void keep_ranks(struct html_data *data, json_t *list)
 {
     size_t count = json_array_size(list);
 
@@ -165,9 +166,9 @@ static int gather(struct html_data *data, json_t *job, json_t *outline, struct e
     filter(json_object_get(report, "ranks"), is_of_launch, data);
     count = json_array_size(ranks);
     choose_ranks(data, MAX(count, json_array_size(mains)), json_object_get(report, "findings"));
-    html_keep_ranks(data, ranks);
-    html_keep_ranks(data, json_object_get(report, "ranks"));
-    html_keep_ranks(data, mains);
+    keep_ranks(data, ranks);
+    keep_ranks(data, json_object_get(report, "ranks"));
+    keep_ranks(data, mains);
     json_object_del(report, "job");
     fit_lists(data, report, "report");
     fit_lists(data, job, "job");

@@ -37,9 +37,6 @@ int html_ask_timeline(struct html_data *data, const struct parameter *parameters
 void html_fit(struct html_data *data, json_t *list, const char *what);
 void html_note_partial(struct html_data *data, const char *what);
 
-/* Leaves in `list` the objects whose "rank" is kept. */
-void html_keep_ranks(struct html_data *data, json_t *list);
-
 /* Appends a number to a list such as "0,4,8". */
 static inline void html_list_number(struct buf *list, int number)
 {

@@ -35,7 +35,9 @@ static struct rank_habit habit_of(const struct input_launch *launch, const struc
                                off > 0 ? off / positive : 0};
 }
 
-bool host_lacks_memory(const struct report_input *input, const struct input_host *host, size_t step)
+/* Whether the node, or the job's cgroup, had too little memory in the step. */
+static bool host_lacks_memory(const struct report_input *input, const struct input_host *host,
+                              size_t step)
 {
     double full = input->thresholds.of[THRESHOLD_MEMORY_FULL];
     double used = series_at(host->series[HOST_USED], step);

@@ -99,7 +99,3 @@ void finding_tell_delay(struct finding *finding, const char *verb, const struct 
 /* Ends the summary's sentence with what is known of the other ranks' waiting for the chief. */
 void finding_tell_waiting(struct finding *finding, const struct delays *delays,
                           const struct chief *chief);
-
-/* Of a launch's host: whether the node, or the job's cgroup, had too little memory in the step. */
-bool host_lacks_memory(const struct report_input *input, const struct input_host *host,
-                       size_t step);

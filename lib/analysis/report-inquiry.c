@@ -24,27 +24,17 @@ bool inquiry_is_last(const struct inquiry *inquiry)
 }
 
 /* The launch's own are the latest. */
-static bool has_finding(const struct inquiry *inquiry, enum finding_kind kind, bool fatal)
+bool inquiry_has_oom_kill(const struct inquiry *inquiry)
 {
     for (size_t i = inquiry->findings.count; i-- > 0;) {
         const struct finding *finding = &inquiry->findings.items[i];
 
         if (finding->launch >= 0 && finding->launch != inquiry->launch->number)
             break;
-        if (finding->kind == kind && (finding->fatal || !fatal))
+        if (finding->kind == FINDING_MEMORY_PRESSURE && finding->fatal)
             return true;
     }
     return false;
-}
-
-bool inquiry_has(const struct inquiry *inquiry, enum finding_kind kind)
-{
-    return has_finding(inquiry, kind, false);
-}
-
-bool inquiry_has_oom_kill(const struct inquiry *inquiry)
-{
-    return has_finding(inquiry, FINDING_MEMORY_PRESSURE, true);
 }
 
 bool inquiry_weighs(const struct inquiry *inquiry, double lost, enum threshold share)

@@ -30,9 +30,6 @@ struct finding *inquiry_add(struct inquiry *inquiry, enum finding_kind kind);
 /* Whether the launch is the job's last, at which a detector may judge the job as a whole. */
 bool inquiry_is_last(const struct inquiry *inquiry);
 
-/* Whether the launch has a finding of that kind so far. */
-bool inquiry_has(const struct inquiry *inquiry, enum finding_kind kind);
-
 /* Whether a finding so far says that this launch lost a process to the OOM killer. */
 bool inquiry_has_oom_kill(const struct inquiry *inquiry);
 

@@ -1,7 +1,6 @@
 /* Passes a reader's events on, with times that never fall and calls that nest. */
 #include "trace/reader.h"
 #include "trace/selection.h"
-#include "trace/sorter.h"
 #include "trace/spool.h"
 
 static int pass(struct reading *reading, struct trace_event *event)
@@ -188,37 +187,4 @@ int trace_read_all(struct trace *trace, trace_visitor *visit, void *data, struct
     for (size_t i = 0; r == 0 && i < trace->threads.count; i++)
         r = trace_read(trace, i, visit, data, err);
     return r;
-}
-
-struct merge {
-    struct sorter *sorter;
-    struct error *err;
-};
-
-static int compare_times(const void *left, const void *right)
-{
-    return ORDER(((const struct trace_event *)left)->time,
-                 ((const struct trace_event *)right)->time);
-}
-
-static int gather(void *data, const struct trace_event *event)
-{
-    struct merge *merge = data;
-
-    return sorter_add(merge->sorter, event, merge->err);
-}
-
-int trace_read_merged(struct trace *trace, trace_visitor *visit, void *data, struct error *err)
-{
-    AUTO(sorter_close_p) struct sorter *sorter = NULL;
-    int r = sorter_open(sizeof(struct trace_event), compare_times, &sorter, err);
-    const void *event;
-
-    if (r == 0)
-        r = trace_read_all(trace, gather, &(struct merge){sorter, err}, err);
-    if (r == 0)
-        r = sorter_finish(sorter, NULL, err);
-    while (r == 0 && (r = sorter_next(sorter, &event, err)) > 0)
-        r = visit(data, event);
-    return r == -ENOMEM ? error_memory(err) : r;
 }

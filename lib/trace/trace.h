@@ -253,9 +253,6 @@ int trace_read(struct trace *trace, size_t thread, trace_visitor *visit, void *d
 /* Every thread in turn. With a NULL visitor it only makes outline.clock and the warnings whole. */
 int trace_read_all(struct trace *trace, trace_visitor *visit, void *data, struct error *err);
 
-/* All events in order of time. Dearer: they pass through a temporary file. */
-int trace_read_merged(struct trace *trace, trace_visitor *visit, void *data, struct error *err);
-
 /* Gives each warning so far to `say`. Call it after the events have been read. */
 void trace_warnings(const struct trace *trace, void (*say)(const char *text));
 

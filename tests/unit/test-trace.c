@@ -1,4 +1,4 @@
-/* The parts of the event model that no flag of convert reaches: the merge, and added tracks. */
+/* The part of the event model that no flag of convert reaches: added tracks. */
 #include "base/fs.h"
 #include "base/text.h"
 #include "trace/writer.h"
@@ -53,20 +53,6 @@ static int see(void *data, const struct trace_event *event)
     return 0;
 }
 
-static void merges_in_order_of_time(void **state)
-{
-    static const uint64_t times[] = {1000, 2000, 4000, 5000};
-    AUTO(trace_close_p) struct trace *trace = open_two_ranks(*state);
-    struct seen seen = {0};
-
-    assert_int_equal(trace_read_merged(trace, see, &seen, NULL), 0);
-    assert_int_equal(seen.count, COUNT_OF(times));
-    for (size_t i = 0; i < seen.count; i++) {
-        assert_int_equal(seen.events[i].time, times[i]);
-        assert_int_equal(trace_rank_of(trace, seen.events[i].thread), i % 2);
-    }
-}
-
 static void check_added_track(const char *folder, enum trace_output output, const char *path)
 {
     static const struct metric track = {"net_io", "B/s", "Traffic", false};
@@ -91,9 +77,9 @@ static void check_added_track(const char *folder, enum trace_output output, cons
     assert_string_equal(written->metrics.items->host, "n1");
     assert_string_equal(written->metrics.items->unit, "B/s");
     assert_int_equal(written->metrics.items->mode, TRACE_MEAN);
-    assert_int_equal(trace_read_merged(written, see, &seen, &err), 0);
+    assert_int_equal(trace_read_all(written, see, &seen, &err), 0);
     assert_int_equal(seen.count, 6);
-    assert_true(seen.events[0].metric.value == 0.1 && isnan(seen.events[5].metric.value));
+    assert_true(seen.events[4].metric.value == 0.1 && isnan(seen.events[5].metric.value));
 }
 
 static void writers_take_tracks(void **state)
@@ -107,7 +93,6 @@ static void writers_take_tracks(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(merges_in_order_of_time),
         cmocka_unit_test(writers_take_tracks),
     };
 
