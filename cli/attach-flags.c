@@ -42,7 +42,8 @@ int match_flags_check(struct match_flags *flags, struct error *err)
                          request->clock);
     if (request->clocks && !text_equal(request->clocks, ATTACH_CLOCKS_SHARED) &&
         !text_equal(request->clocks, ATTACH_CLOCKS_OWN))
-        return error_set(err, EINVAL, "--clocks takes shared or own, not \"%s\"", request->clocks);
+        return error_set(err, EINVAL, "--host-clocks takes shared or own, not \"%s\"",
+                         request->clocks);
     if (request->clock && flags->start_text)
         return error_set(err, EINVAL, "give --clock or --start, not both");
     if (flags->launch_text) {

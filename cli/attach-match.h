@@ -85,7 +85,7 @@ struct match_flags {
     {"start", 0, "TIME", "when the trace began", .text = &(flags)->start_text},                    \
     {"clock", 0, "CLOCK", "go by its date, or realtime, monotonic, raw or cycles ticks",           \
      .text = &(flags)->request.clock},                                                             \
-    {"clocks", 0, "HOW", "its hosts' times are on one clock (shared), or each on its own (own)",   \
+    {"host-clocks", 0, "HOW", "its hosts' times are on one clock (shared), or each its own (own)", \
      .text = &(flags)->request.clocks},                                                            \
     {"host", 0, "A=B", "the trace's host A is the node B (repeatable)", .list = (flags)->hosts}
 /* clang-format on */

@@ -151,7 +151,7 @@ static void note_clocks(struct match *match, const struct spread *spread, bool o
                    "the first host's",
                    spread->unfit->name);
     if (spread->clocks > match->placement.error + (own ? spread->error : 0))
-        match_note(match, false, "clocks: %s; by --clocks %s a host would move by %s",
+        match_note(match, false, "clocks: %s; by --host-clocks %s a host would move by %s",
                    own ? "each host is on its own" : "all hosts are on the first one's",
                    own ? ATTACH_CLOCKS_SHARED : ATTACH_CLOCKS_OWN,
                    match_bound_format(text, spread->clocks));

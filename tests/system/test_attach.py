@@ -210,7 +210,7 @@ def test_bad_input_gets_one_message_and_leaves_nothing(live_trace, here):
             ("in -o out --host n1", 1, "HOST=NODE"),
             ("in -o out --run copy", 1, "not a run folder"),
             ("in -o out --format tau", 2, "--format takes otf2 or json"),
-            ("in -o out --clocks two", 2, "shared or own"),
+            ("in -o out --host-clocks two", 2, "shared or own"),
             ("in", 2, "-o OUT"),
             ("in -o text/out", 1, "text/out"),
             (f"in -o out --url {nobody}", 1, nobody),
