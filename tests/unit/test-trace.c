@@ -61,6 +61,7 @@ static void check_added_track(const char *folder, enum trace_output output, cons
     AUTO(trace_writer_close_p) struct trace_writer *writer = NULL;
     AUTO(trace_close_p) struct trace *written = NULL;
     struct seen seen = {0};
+    size_t first = 0;
     struct error err;
 
     assert_int_equal(trace_writer_open(trace, output, path, &writer, &err), 0);
@@ -79,7 +80,10 @@ static void check_added_track(const char *folder, enum trace_output output, cons
     assert_int_equal(written->metrics.items->mode, TRACE_MEAN);
     assert_int_equal(trace_read_all(written, see, &seen, &err), 0);
     assert_int_equal(seen.count, 6);
-    assert_true(seen.events[4].metric.value == 0.1 && isnan(seen.events[5].metric.value));
+    while (first < seen.count - 2 && seen.events[first].kind != TRACE_METRIC)
+        first++;
+    assert_true(seen.events[first].metric.value == 0.1);
+    assert_true(isnan(seen.events[first + 1].metric.value));
 }
 
 static void writers_take_tracks(void **state)
