@@ -44,17 +44,6 @@ def children(pid):
         return []
 
 
-def faked_clock(clock_file):
-    """Words to put before a command, so that its wall clock is off by the seconds in that file."""
-    found = glob.glob("/usr/lib*/**/faketime/libfaketimeMT.so.1") + glob.glob(
-        "/usr/lib*/faketime/libfaketimeMT.so.1")
-    if not found:
-        pytest.skip("libfaketime is not installed")
-    return ["env", f"LD_PRELOAD={found[0]}", f"FAKETIME_TIMESTAMP_FILE={clock_file}",
-            "FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1",
-            "FAKETIME_FORCE_MONOTONIC_FIX=0", "ASAN_OPTIONS=verify_asan_link_order=0"]
-
-
 class OnNode:
     """Makes a Process of one that runs on a node, where nsenter stands between the test and it."""
 
@@ -117,7 +106,13 @@ class Node:
 
     def faked_clock(self):
         """Words to put before a command, so that it sees the wall clock of set_clock()."""
-        return faked_clock(self.clock_file)
+        found = glob.glob("/usr/lib*/**/faketime/libfaketimeMT.so.1") + glob.glob(
+            "/usr/lib*/faketime/libfaketimeMT.so.1")
+        if not found:
+            pytest.skip("libfaketime is not installed")
+        return ["env", f"LD_PRELOAD={found[0]}", f"FAKETIME_TIMESTAMP_FILE={self.clock_file}",
+                "FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1",
+                "FAKETIME_FORCE_MONOTONIC_FIX=0", "ASAN_OPTIONS=verify_asan_link_order=0"]
 
     def partition(self):
         """Drops every packet to and from the other nodes, without a word to either side."""
