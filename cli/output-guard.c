@@ -55,6 +55,19 @@ static bool is_our_json(int folder, const char *name)
     return text_equal(head, JSON_TRACE_START);
 }
 
+int output_folder_lock(const char *path, struct error *err)
+{
+    AUTO_FREE char *marker = text_format("%s/" MARKER_NAME, path);
+    AUTO_CLOSE int fd = marker ? open(marker, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
+
+    if (fd < 0)
+        return error_system(err, errno, "cannot write in %s", path);
+    /* Some cluster file systems have no locks, and must work all the same. */
+    if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return error_set(err, EBUSY, "a run is still writing %s; wait for it to end", path);
+    return TAKE_FD(fd);
+}
+
 int output_guard_folder(const char *path, bool force, bool whole, struct error *err)
 {
     AUTO(closedir_p) DIR *entries = opendir(path);
@@ -119,4 +132,39 @@ int output_guard_mark(const char *path, struct error *err)
     return r < 0 ? error_set(err, r, "cannot write %s: %s; give -o a place that you can write to",
                              path, strerror(-r))
                  : 0;
+}
+
+int output_folder_clear(const char *path, const char *const *spared, struct error *err)
+{
+    AUTO(closedir_p) DIR *entries = opendir(path);
+
+    if (!entries)
+        return error_system(err, errno, "cannot replace %s", path);
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        AUTO_FREE char *inside = text_format("%s/%s", path, entry->d_name);
+        bool goes = is_result(entry->d_name);
+        int r = inside ? 0 : -ENOMEM;
+
+        for (size_t i = 0; spared && spared[i]; i++)
+            goes &= !text_equal(entry->d_name, spared[i]);
+        if (r == 0 && goes)
+            r = fs_remove_tree(inside);
+        if (r < 0)
+            return error_system(err, r, "cannot replace %s", path);
+    }
+    return 0;
+}
+
+int output_folder_claim(const char *path, bool force, struct error *err)
+{
+    AUTO_CLOSE int lock = -1;
+    int r = output_guard_folder(path, force, false, err);
+
+    if (r == 0)
+        r = output_guard_mark(path, err);
+    if (r < 0)
+        return r;
+    lock = output_folder_lock(path, err);
+    r = lock < 0 ? lock : output_folder_clear(path, NULL, err);
+    return r < 0 ? r : TAKE_FD(lock);
 }

@@ -106,7 +106,7 @@ size_t spool_folder_bound(int folder, size_t used, int64_t interval)
 int spool_file_write(int folder, uint64_t number, const struct hello *hello,
                      const struct buf *frames, size_t written, bool sync)
 {
-    int flags = O_WRONLY | O_NOFOLLOW | O_CLOEXEC | (written == 0 ? O_CREAT | O_TRUNC : 0);
+    int flags = O_WRONLY | O_NOFOLLOW | O_CLOEXEC | (written == 0 ? O_CREAT : 0);
     char name[NAME_SIZE];
     AUTO_CLOSE int fd = openat(folder, name_of(name, number), flags, 0600);
     AUTO(buf_free) struct buf greeting = {0};
@@ -124,7 +124,12 @@ int spool_file_write(int folder, uint64_t number, const struct hello *hello,
         r = -errno;
     if (r == 0)
         r = fs_write_all(fd, frames->data + written, frames->size - written);
-    return r == 0 && sync && fdatasync(fd) < 0 ? -errno : r;
+    /* Only now, since what it held may be all that a full disk has room for. */
+    if (r == 0 && written == 0 && ftruncate(fd, (off_t)(greeting.size + frames->size)) < 0)
+        r = -errno;
+    if (r == 0 && sync && (fdatasync(fd) < 0 || (fsync(folder) < 0 && errno != EINVAL)))
+        r = -errno;
+    return r;
 }
 
 int spool_file_read(int folder, uint64_t number, struct hello *hello, struct buf *frames,
@@ -150,8 +155,10 @@ int spool_file_read(int folder, uint64_t number, struct hello *hello, struct buf
             *hello = frame.hello;
         if (frame.type == FRAME_DATA)
             buf_put(frames, bytes.data + at, (size_t)r);
+        if (frames->failed)
+            return error_memory(err);
     }
-    return frames->failed ? error_memory(err) : 0;
+    return 0;
 }
 
 void spool_file_remove(int folder, uint64_t number)

@@ -1,55 +1,8 @@
-/* Keeps track of each waiting chunk: how much of it is written, sent and acknowledged. */
-#include "daemon/spool.h"
-
+/* Keeps track of each waiting chunk: how much of it is written, and when it may go. */
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/spool-file.h"
-
-#include <sys/queue.h>
-
-/* One chunk. The offsets count its DATA frames. */
-struct part {
-    TAILQ_ENTRY(part) link;
-    uint64_t number;
-    uint64_t chunk; /* 0 for one of an earlier run, until it is sent */
-    char boot_id[BOOT_ID_SIZE];
-    struct buf frames; /* all of them, or none while they are only in its file */
-    size_t size, written, sent, acknowledged;
-    int64_t acknowledged_at;
-    bool filed, ended, backfill, repeated;
-};
-
-/* A frame on its way. */
-struct flight {
-    struct part *part; /* NULL if that was dropped */
-    size_t end;
-    size_t backfill; /* its size, or 0 if it is live */
-    struct frame_id id;
-    int64_t sent;
-};
-
-struct spool {
-    int folder;
-    struct hello own;
-    size_t bound;
-    TAILQ_HEAD(parts, part) parts; /* the oldest first */
-    uint64_t numbered;
-    size_t size;
-
-    struct parts kept; /* acknowledged, and in that order */
-    size_t kept_size;
-    int64_t kept_since;
-
-    ARRAY(struct flight) flights;
-    size_t backfill_flying;
-    size_t window;
-
-    int failure; /* of the latest write */
-    int64_t failed_at;
-    size_t dropped;
-    int64_t dropped_at;
-    bool dropping; /* since it was last caught up */
-};
+#include "daemon/spool-parts.h"
 
 static struct part *add_part(struct spool *spool, uint64_t number)
 {
@@ -102,13 +55,8 @@ void spool_keep_since(struct spool *spool, int64_t since)
 /* For one that is acknowledged in full. */
 static void retire_part(struct spool *spool, struct part *part)
 {
-    struct hello hello;
-    struct error err;
-
-    if (part->acknowledged_at >= spool->kept_since && part->frames.size == 0)
-        spool_file_read(spool->folder, part->number, &hello, &part->frames, &err);
     detach_part(spool, part);
-    part->filed = false;
+    part->filed = part->synced = false;
     part->written = 0;
     part->size = part->frames.size;
     spool->kept_size += part->size;
@@ -138,7 +86,7 @@ struct spool *spool_new(int folder, const struct hello *own)
         }
         /* Even an empty file must be read, to be removed. */
         part->size = part->written = MAX(files.items[i].size, 1);
-        part->filed = part->ended = part->backfill = true;
+        part->filed = part->synced = part->ended = part->backfill = true;
         spool->size += part->size;
     }
     free(files.items);
@@ -200,8 +148,7 @@ static void make_room(struct spool *spool, int64_t now)
     }
 }
 
-/* Gives whether it is gone. */
-static bool settle(struct spool *spool, struct part *part)
+bool spool_settle(struct spool *spool, struct part *part)
 {
     if (!part->ended || part->acknowledged < part->size)
         return false;
@@ -220,7 +167,7 @@ void spool_add(struct spool *spool, const struct data *data, const void *frame, 
 
     if (part && !part->ended && part->chunk != data->id.chunk) {
         part->ended = true;
-        part = settle(spool, part) ? NULL : part;
+        part = spool_settle(spool, part) ? NULL : part;
     }
     if (!part || part->ended) {
         part = add_part(spool, spool->numbered + 1);
@@ -234,31 +181,38 @@ void spool_add(struct spool *spool, const struct data *data, const void *frame, 
     buf_put(&part->frames, frame, size);
     part->chunk = data->id.chunk;
     part->size += size;
+    part->synced = false;
     part->ended = data->last;
     spool->size += size;
     make_room(spool, now);
 }
 
-static int write_part(struct spool *spool, struct part *part, bool final)
+static int write_part(struct spool *spool, struct part *part, bool sync)
 {
     struct hello hello = spool->own;
     int r;
 
-    if (part->written == part->size || part->acknowledged == part->size)
+    if (part->synced || (part->written == part->size && !sync) || part->acknowledged == part->size)
         return 0;
     /* One that was recalled may be of an earlier boot. */
     text_copy(hello.boot_id, sizeof(hello.boot_id), part->boot_id);
     part->filed = true;
-    r = spool_file_write(spool->folder, part->number, &hello, &part->frames, part->written,
-                         final || part->ended);
-    if (r == -ENOENT)
+    r = spool_file_write(spool->folder, part->number, &hello, &part->frames, part->written, sync);
+    /* After a sync has failed, the kernel may drop what it was given before, too. */
+    if (r == -ENOENT || (r < 0 && sync))
         part->written = 0;
     if (r < 0)
         return r;
     part->written = part->size;
-    if (part->ended)
-        buf_free(&part->frames);
+    part->synced = sync;
     return 0;
+}
+
+/* Frames that are on their way stay, so that they can be kept once they are acknowledged. */
+static void unload(struct part *part)
+{
+    if (part->ended && part->filed && part->synced && part->sent == part->acknowledged)
+        buf_free(&part->frames);
 }
 
 int spool_write(struct spool *spool, int64_t now, bool final)
@@ -270,8 +224,10 @@ int spool_write(struct spool *spool, int64_t now, bool final)
         return -ENOENT;
     if (spool->failure && !final && now - spool->failed_at < SPOOL_RETRY)
         return spool->failure;
-    for (part = TAILQ_FIRST(&spool->parts); r == 0 && part; part = TAILQ_NEXT(part, link))
-        r = write_part(spool, part, final);
+    for (part = TAILQ_FIRST(&spool->parts); r == 0 && part; part = TAILQ_NEXT(part, link)) {
+        r = write_part(spool, part, final || part->ended);
+        unload(part);
+    }
     if (r < 0 && !spool->failure)
         log_warning("samples wait in memory, since the spool cannot be written: %s", strerror(-r));
     spool->failure = r;
@@ -279,13 +235,16 @@ int spool_write(struct spool *spool, int64_t now, bool final)
     return r;
 }
 
-/* Gives false if nothing of it is left to send, and then it may be gone. */
-static bool load(struct spool *spool, struct part *part, int64_t now)
+bool spool_load(struct spool *spool, struct part *part, int64_t now)
 {
     struct hello hello = {0};
     struct error err;
     int r = spool_file_read(spool->folder, part->number, &hello, &part->frames, &err);
 
+    if (r == -ENOMEM || r == -EMFILE || r == -ENFILE) {
+        buf_free(&part->frames);
+        return false;
+    }
     if (r < 0 && r != -EBADMSG && r != -ENOENT) {
         log_warning("a file of the spool is left as it is: %s", err.text);
         part->filed = false;
@@ -296,84 +255,7 @@ static bool load(struct spool *spool, struct part *part, int64_t now)
     text_copy(part->boot_id, sizeof(part->boot_id), hello.boot_id);
     spool->size += part->frames.size - part->size;
     part->size = part->written = part->frames.size;
-    return !settle(spool, part) && part->sent < part->size;
-}
-
-static struct part *next_part(struct spool *spool, bool backfill, int64_t now)
-{
-    for (struct part *part = TAILQ_FIRST(&spool->parts), *next; part; part = next) {
-        next = TAILQ_NEXT(part, link);
-        if (part->backfill == backfill && part->sent < part->size &&
-            (part->frames.size > 0 || load(spool, part, now)))
-            return part;
-    }
-    return NULL;
-}
-
-bool spool_next(struct spool *spool, int64_t now, struct data *data)
-{
-    struct part *part = next_part(spool, false, now);
-    struct flight *flight;
-    struct frame frame;
-    size_t size;
-
-    if (!part && spool->backfill_flying < spool->window)
-        part = next_part(spool, true, now);
-    flight = part ? array_add(&spool->flights) : NULL;
-    if (!flight)
-        return false;
-    size =
-        (size_t)frame_read(part->frames.data + part->sent, part->size - part->sent, &frame, NULL);
-    part->sent += size;
-    part->chunk = frame.data.id.chunk;
-    *flight = (struct flight){part, part->sent, part->backfill ? size : 0, frame.data.id, now};
-    spool->backfill_flying += flight->backfill;
-    *data = frame.data;
-    data->backfill = part->backfill;
-    text_copy(data->boot_id, sizeof(data->boot_id), part->boot_id);
-    return true;
-}
-
-void spool_acknowledge(struct spool *spool, struct frame_id id, int64_t now)
-{
-    struct flight *flights = spool->flights.items;
-    size_t count = 0, backfill = 0;
-
-    while (count < spool->flights.count &&
-           (flights[count].id.chunk != id.chunk || flights[count].id.index != id.index))
-        count++;
-    if (count++ == spool->flights.count)
-        return;
-    for (size_t i = 0; i < count; i++) {
-        backfill += flights[i].backfill;
-        if (flights[i].part) {
-            flights[i].part->acknowledged = flights[i].end;
-            flights[i].part->acknowledged_at = now;
-            settle(spool, flights[i].part);
-        }
-    }
-    /* A live frame waits as long as backfill does, so backfill takes only the room that is spare.
-     */
-    if (now - flights[0].sent < BACKFILL_LAG)
-        spool->window = MIN(spool->window + backfill, (size_t)BACKFILL_WINDOW_MOST);
-    else if (backfill > 0)
-        spool->window = MAX(spool->window / 2, (size_t)BACKFILL_WINDOW_LEAST);
-    spool->backfill_flying -= backfill;
-    spool->flights.count -= count;
-    memmove(flights, flights + count, spool->flights.count * sizeof(*flights));
-}
-
-void spool_rewind(struct spool *spool)
-{
-    struct part *part;
-
-    TAILQ_FOREACH(part, &spool->parts, link)
-    {
-        part->sent = part->acknowledged;
-        part->backfill |= TAILQ_NEXT(part, link) != NULL;
-    }
-    spool->flights.count = spool->backfill_flying = 0;
-    spool->window = BACKFILL_WINDOW_LEAST;
+    return !spool_settle(spool, part) && part->sent < part->size;
 }
 
 void spool_recall(struct spool *spool)
@@ -397,25 +279,6 @@ void spool_recall(struct spool *spool)
     spool->kept_size = 0;
     spool->kept_since = INT64_MAX;
     spool_rewind(spool);
-}
-
-bool spool_repeat(struct spool *spool, uint64_t chunk)
-{
-    struct part *part = TAILQ_FIRST(&spool->parts);
-
-    while (part && part->chunk != chunk)
-        part = TAILQ_NEXT(part, link);
-    if (!part || part->repeated || part->acknowledged == 0)
-        return false;
-    part->repeated = true;
-    part->acknowledged = 0;
-    spool_rewind(spool);
-    return true;
-}
-
-int64_t spool_awaited_since(const struct spool *spool)
-{
-    return spool->flights.count > 0 ? spool->flights.items[0].sent : INT64_MAX;
 }
 
 /* Only the last part can be acknowledged in full and still be there. */
