@@ -1,4 +1,5 @@
 /* The tracks under a timeline: a query of its job, with a step that follows from its width. */
+#include "base/timetext.h"
 #include "collector/api/points.h"
 #include "collector/api/traces.h"
 
@@ -67,12 +68,13 @@ int timeline_append_tracks(struct request *request, const struct trace_choice *c
     AUTO(query_free) struct query query = {0};
     AUTO(plan_free_p) struct plan *plan = NULL;
     const char *names = request_text(request, "track");
+    char step[TIME_TEXT_SIZE];
     bool none = names && !names[0];
     int r = none ? 0 : select_tracks(request, choice, &query);
 
     /* A trace may hold ranks, or a whole launch, that ended before any daemon saw them. */
     if (none || (r < 0 && request->http_status == 404)) {
-        buf_printf(&request->body, ",\"series\":[]");
+        buf_printf(&request->body, ",\"series_step\":null,\"series\":[]");
         return 0;
     }
     if (r < 0)
@@ -91,7 +93,8 @@ int timeline_append_tracks(struct request *request, const struct trace_choice *c
     }
     if (r < 0)
         return r;
-    buf_printf(&request->body, ",\"series\":[");
+    buf_printf(&request->body, ",\"series_step\":%s,\"series\":[",
+               query.step ? seconds_format(step, query.step) : "null");
     points_append_json(request, plan, 0, plan->results.count, NULL);
     buf_printf(&request->body, "]");
     return 0;

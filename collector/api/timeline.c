@@ -2,6 +2,7 @@
 #include "base/timetext.h"
 #include "collector/api/points.h"
 #include "collector/api/traces.h"
+#include "timeline/runs.h"
 #include "timeline/tiles.h"
 
 struct picture {
@@ -9,6 +10,7 @@ struct picture {
     struct trace_choice choice;
     struct window window;
     int64_t width;
+    bool runs_as_text;
 
     struct timeline_cut cut;
     int level;
@@ -27,6 +29,16 @@ static void picture_free(struct picture *picture)
     free(picture->uses);
     free(picture->cut.shown);
     trace_choice_free(&picture->choice);
+}
+
+static int read_form(struct picture *picture)
+{
+    const char *form = request_text(picture->request, "runs") ?: "pairs";
+
+    picture->runs_as_text = text_equal(form, "text");
+    if (!picture->runs_as_text && !text_equal(form, "pairs"))
+        return refuse_parameter(picture->request, "runs: '%.100s' is not pairs or text", form);
+    return 0;
 }
 
 static int read_window(struct picture *picture)
@@ -138,39 +150,6 @@ static int choose_threads(struct picture *picture)
     return 0;
 }
 
-/* A number and a comma. There are millions of them, and printf would take most of the time. */
-static uint8_t *put_item(uint8_t *at, uint32_t number)
-{
-    uint8_t *end = at + 1;
-
-    for (uint32_t rest = number; rest >= 10; rest /= 10)
-        end++;
-    for (uint8_t *digit = end; digit > at; number /= 10)
-        *--digit = (uint8_t)('0' + number % 10);
-    *end = ',';
-    return end + 1;
-}
-
-static void append_runs(struct picture *picture)
-{
-    struct buf *body = &picture->request->body;
-    const uint32_t *cells = picture->cells;
-    uint8_t *at;
-
-    buf_printf(body, ",\"runs\":[");
-    if (!buf_reserve(body, picture->count * sizeof("4294967295,4294967295,")))
-        return;
-    at = body->data + body->size;
-    for (size_t i = 0, length; i < picture->count; i += length) {
-        for (length = 1; i + length < picture->count && cells[i + length] == cells[i];)
-            length++;
-        at = put_item(put_item(at, (uint32_t)length), cells[i]);
-        picture->uses[cells[i]] += length;
-    }
-    body->size = (size_t)(at - body->data) - (picture->count > 0);
-    buf_printf(body, "]}");
-}
-
 static void append_member(struct request *request, const char *before, json_t *value)
 {
     buf_put(&request->body, before, strlen(before));
@@ -222,7 +201,9 @@ static int append_threads(struct picture *picture)
             return refuse_trace(request, r);
         buf_printf(&request->body, "%s", comma);
         append_thread(request, timeline, i, process_threads);
-        append_runs(picture);
+        timeline_append_runs(&request->body, picture->cells, picture->count, picture->runs_as_text,
+                             picture->uses);
+        buf_printf(&request->body, "}");
         if (request->body.size > HTTP_HELD_EACH)
             return refuse(request, 400, "too_many_points",
                           "the threads take over %d MiB; use 'ranks' or threads=main",
@@ -285,6 +266,8 @@ static int answer_timeline(struct request *request)
     int r = trace_choose(request, &picture.choice);
 
     if (r == 0)
+        r = read_form(&picture);
+    if (r == 0)
         r = read_window(&picture);
     if (r < 0)
         return r;
@@ -313,6 +296,7 @@ const struct route timeline_route = {
         PARAMETER(
             "threads",
             "all, main for each process's first, or their numbers, as in 0-3,8; empty for none"),
+        PARAMETER("runs", "pairs, the default, or text for the shorter runs_text in their place"),
         PARAMETER("messages", "The most messages to give; four times the width by default"),
         PARAMETER("track", "Tracks, with commas; empty for none"),
         PARAMETER("scope", "As in /query"), PARAMETER("agg", "As in /query"),
@@ -321,10 +305,10 @@ const struct route timeline_route = {
         "{from:number to:number start:number start_ns:string step:number cells:integer"
         " launch:integer? trace:" TRACE_SHAPE "? threads:[{thread:integer name:string rank:integer?"
         " process:string node:string? pid:integer? tid:integer? main:boolean device:boolean"
-        " process_threads:integer start:number end:number runs:[integer]}]"
+        " process_threads:integer start:number end:number runs?:[integer] runs_text?:string}]"
         " routines:[{state:integer name:string group:string? mpi:boolean cells:integer}]"
         " messages:[{sender:integer? receiver:integer? sender_thread:integer"
         " receiver_thread:integer sent:number received:number bytes:integer tag:integer}]?"
-        " series:[" SERIES_SHAPE "]}",
+        " series_step:number? series:[" SERIES_SHAPE "]}",
     .run = answer_timeline,
 };

@@ -186,6 +186,36 @@ def test_keys_and_drags_move_one_axis_and_tips_give_its_values(collector, show_j
     assert await_text(view, ".flame button", "MPI_Wait").boundingBox()["width"] == widths[0]
 
 
+def test_each_of_many_routines_has_its_own_place(collector, show_job, tmp_path):
+    add_job(collector, 1)
+    add_trace(collector, tmp_path / "t.json", 1, [call(f"r{i}.", i * 1e4, 5e3, pid=1) for i in range(800)])
+    view = show_job("from=8.98&to=8.99")
+    outside = colour_at(view, 0.75, 0.5)
+    for i in 0, 30, 798:
+        show_job(f"from={1 + i / 100}&to={1 + (i + 1) / 100}")
+        assert f"r{i}." in tip_at(view, 0.45, 0.5) and "Outside" in tip_at(view, 0.55, 0.5)
+        assert colour_at(view, 0.45, 0.1) != colour_at(view, 0.55, 0.1) == outside
+
+
+def test_a_track_is_asked_for_again_only_if_a_window_can_show_more(collector, page):
+    def asked_after(key):
+        moved(page, lambda: page.keyboard.press(key))
+        return sum("track=load1" in url for url in page.requested())
+
+    add_job(collector, 1, {of_node("load1"): [None, 100, 200, 300, 400, *[None] * 6]})
+    show(page, f"{collector.url}/#/job/7?from=0&to=8&tracks=load1")
+    assert asked_after("+") == asked_after("+") == 1
+    assert page.locator(".track .legend").innerText() == "n1"
+    assert [asked_after("ArrowRight") for _ in range(3)] == [1, 1, 1]
+    assert page.locator(".track .legend").innerText() == "No samples here"
+    assert [asked_after("-") for _ in range(2)] == [1, 2]
+
+    Node(collector, "n2").send(chunk({of_node("load1"): [None, *[100] * 2000]},
+                                     records=[job(1, "8", 0, 2000, uid=OWNER)]))
+    show(page, f"{collector.url}/#/job/8?tracks=load1")
+    assert [asked_after("+") for _ in range(3)] == [4, 5, 5]
+
+
 def test_a_job_without_a_trace_is_a_heat_map_with_gaps(collector, show_job):
     gapped = rising(*[250_000] * 10)
     add_job(collector, 2, {of_rank("usr", 2, 0): rising(*[10**6] * 10),
@@ -222,14 +252,14 @@ def test_a_finding_goes_to_its_rank_among_many_and_to_its_time(collector, show_j
 def test_names_that_are_markup_or_formulas_stay_text(collector, show_job, tmp_path):
     add_job(collector, 1, name=HOSTILE)
     add_trace(collector, tmp_path / "t.json", 1, [
-        call(HOSTILE, 0, 4e6, pid=1, tid=1), call("=1+1", 0, 4e6, pid=1, tid=2),
+        call(HOSTILE, 0, 4e6, pid=1, tid=1), call("=1+1\u202e", 0, 4e6, pid=1, tid=2),
         {"ph": "M", "name": "thread_name", "pid": 1, "tid": 2, "args": {"name": HOSTILE}}])
     view = show_job("unfold=0")
     for selector in "h1", ".routines button", ".label":
         await_text(view, selector, HOSTILE)
-    assert HOSTILE in tip_at(view, 0.5, 0.25)
+    assert HOSTILE in tip_at(view, 0.5, 0.25) and r"=1+1\xe2\x80\xae" in tip_at(view, 0.5, 0.75)
     with open(download(view, "Routines in sight", tmp_path / "states.csv")) as file:
-        assert [row["routine"] for row in csv.DictReader(file)] == [HOSTILE, "'=1+1"]
+        assert [row["routine"] for row in csv.DictReader(file)] == [HOSTILE, r"'=1+1\xe2\x80\xae"]
     assert view.locator("img").count() == 0
     for tab, selector in ("Profile", "td"), ("Flame graph", ".flame button"):
         open_tab(view, tab)

@@ -4,6 +4,7 @@ import collections
 import json
 import os
 import random
+import re
 import struct
 import subprocess
 import zlib
@@ -149,11 +150,28 @@ def test_tracks_follow_the_window_and_the_width_with_or_without_a_trace(site, tm
     answer = timeline(site, track="load1", width=11)
     assert (answer["trace"], answer["threads"], answer["launch"], answer["from"]) == (None, [], 0, EPOCH)
     assert answer["series"][0]["v"][:2] == [Decimal("5.5"), Decimal("15.5")]
-    assert len(answer["series"][0]["t"]) <= 11
+    assert len(answer["series"][0]["t"]) <= 11 and answer["series_step"] == 10
+    assert timeline(site, track="load1", width=101)["series_step"] is None
     assert site.ask("jobs/7/profile")[1]["error"]["code"] == "unknown_trace"
     put(site, small_trace(tmp_path), start=START + 0.5)
     series, = timeline(site, track="load1")["series"]
     assert (series["start"], series["t"], series["v"]) == (START, [START + 1], [11])
+
+
+def test_runs_as_text_say_the_same_as_pairs(site, tmp_path):
+    def state_of(letters):
+        return sum((ord(letter) - ord("a")) * 26**place for place, letter in enumerate(letters.lower()[::-1]))
+
+    put(site, write_json(tmp_path / "t.json", [call(f"r{i}", i * i, i + 1) for i in range(700)]))
+    pairs, = timeline(site, width=16384)["threads"]
+    text, = timeline(site, width=16384, runs="text")["threads"]
+    runs = pairs.pop("runs")
+    assert max(runs[1::2]) > 26**2 and {1, 2, 10} < set(runs[::2])
+    assert runs == [number for length, letters in re.findall(r"(\d*)(\D*?[A-Z])", text.pop("runs_text"))
+                    for number in (int(length or 1), state_of(letters))]
+    assert text == pairs
+    assert timeline(site, runs="text", from_=START + 5, to=START + 6)["threads"][0]["runs_text"] == ""
+    assert "pairs or text" in site.ask("jobs/7/timeline", runs="short")[1]["error"]["message"]
 
 
 def test_importing_twice_replaces_and_each_launch_has_its_own(site, tmp_path):

@@ -36,8 +36,9 @@ export interface Thread {
   main: boolean;
   start: number;
   end: number;
-  /** Pairs of a number of cells and their state. */
-  runs: number[];
+  /** Pairs of a number of cells and their state. A file gives these, and a collector the text. */
+  runs?: number[];
+  runs_text?: string;
 }
 
 export interface Routine {
@@ -68,6 +69,7 @@ export interface Timeline {
   threads: Thread[];
   routines: Routine[];
   messages: Message[] | null;
+  series_step: number | null;
   series: Series[];
 }
 

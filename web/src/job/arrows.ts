@@ -3,8 +3,8 @@ import { colour } from "../shared/theme";
 import type { Message } from "./answers";
 import type { Scale } from "./layer";
 import { clamp } from "./numbers";
+import type { Picture } from "./picture";
 import type { Rows } from "./rows";
-import type { Picture } from "./states";
 
 const HEAD = 6;
 const HEAD_ANGLE = 0.42;

@@ -1,13 +1,14 @@
 // Saves what is in sight as CSV, or as Trace Event JSON for Perfetto.
 import { type Child, fill, h, save } from "../shared/dom";
+import { printable } from "../shared/format";
 import { messageOf } from "../shared/states";
 import type { Column } from "../shared/table";
 import type { Report } from "./answers";
 import { PAIR_COLUMNS } from "./matrix";
 import { clamp } from "./numbers";
+import { Picture } from "./picture";
 import { nameOf } from "./rows";
 import type { Scene } from "./scene";
-import { Picture } from "./states";
 import { chosenAccounts, rankColumns, routineColumns } from "./tables";
 import { chosenTracks, type LabelledSeries, loadTrack } from "./tracks";
 
@@ -20,9 +21,7 @@ type Cell = string | number | null | undefined;
 /** As in the API's CSV, a text that a spreadsheet would run gets an apostrophe. */
 function csvCell(value: Cell): string {
   if (typeof value !== "string") return String(value ?? "");
-  const text = value
-    .replace(/\p{Cc}/gu, (letter) => `\\x${letter.charCodeAt(0).toString(16).padStart(2, "0")}`)
-    .replace(/^ *[=+\-@]/, "'$&");
+  const text = printable(value).replace(/^ *[=+\-@]/, "'$&");
 
   return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
@@ -49,7 +48,7 @@ async function loadPicture(scene: Scene, messages: number): Promise<Picture> {
 async function loadSeries(scene: Scene): Promise<LabelledSeries[]> {
   return (
     await Promise.all(chosenTracks(scene).map((track) => loadTrack(scene, track, scene.window, WIDTH_MOST)))
-  ).flat();
+  ).flatMap(({ series }) => series);
 }
 
 async function statesCsv(scene: Scene): Promise<string> {

@@ -72,7 +72,12 @@ export class FileApi implements Api {
       case "profile":
         return unlessRefused(data.profile);
       case "timeline":
-        return { ...this.picture(parameters), to: data.job.end ?? data.made, series: this.series(parameters) };
+        return {
+          ...this.picture(parameters),
+          to: data.job.end ?? data.made,
+          series_step: null, // A file has one step for all windows.
+          series: this.series(parameters),
+        };
       default:
         return data.job;
     }
@@ -92,7 +97,7 @@ export class FileApi implements Api {
     threads: which,
     ranks,
     messages: most,
-  }: Parameters): Omit<Timeline, "to" | "series"> {
+  }: Parameters): Omit<Timeline, "to" | "series_step" | "series"> {
     const { timeline, levels = [], launch } = this.data;
     const finest = levels.at(-1);
 

@@ -41,13 +41,13 @@ export class HeatLayer implements Layer {
     this.top = this.track.unit === "%" && most < 150 ? 100 : roundUp(most, this.track.unit);
   }
 
-  painter({ window: [from, to] }: Scale): RowPainter {
+  painter({ window: [from, to] }: Scale, width: number): RowPainter {
     const shades = Array.from({ length: SHADES + 1 }, (_, i) => pixel(heatColour(i / SHADES)));
 
     return (row, pixels) => {
       const { start = null, t = [], v = [] } = this.series.get(row.process.rank) ?? {};
       const x = (time = 0) =>
-        clamp(Math.round(((time - this.scene.clock.origin - from) / (to - from)) * pixels.length), 0, pixels.length);
+        clamp(Math.round(((time - this.scene.clock.origin - from) / (to - from)) * width), 0, width);
 
       v.forEach((value, i) => {
         if (value !== null)

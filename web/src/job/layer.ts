@@ -15,6 +15,11 @@ export class Scale {
     return (this.window[1] - this.window[0]) / this.width;
   }
 
+  /** Whether the other shows a part of this one's time, at the same width. */
+  holds({ window: [from, to], width }: Scale): boolean {
+    return width === this.width && from >= this.window[0] && to <= this.window[1];
+  }
+
   x(time: number): number {
     return (time - this.window[0]) / this.perPixel;
   }
@@ -29,7 +34,8 @@ export type RowPainter = (row: Row, pixels: Uint32Array) => void;
 
 export interface Layer {
   load(rows: Rows, scale: Scale): Promise<void>;
-  painter(scale: Scale): RowPainter;
+  /** `width` is that of a row, in the device's pixels. */
+  painter(scale: Scale, width: number): RowPainter;
   /** Draws over the rows. */
   decorate?(context: CanvasRenderingContext2D, rows: Rows, scale: Scale): void;
   /** `y` is the pointer's, from the top of the rows. */

@@ -12,6 +12,19 @@ const LONG_STEPS = [30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 
 const LABEL_HEIGHT = 15;
 const FLAG_WIDTH = 3;
 
+/** Each canvas's pixels are kept: megabytes of garbage a frame would keep the browser's collector busy. */
+const images = new WeakMap<HTMLCanvasElement, ImageData>();
+
+function blankImage(canvas: HTMLCanvasElement): ImageData {
+  const { width, height } = canvas;
+  const kept = images.get(canvas);
+  const image = kept?.width === width && kept.height === height ? kept : new ImageData(width, height);
+
+  if (image === kept) image.data.fill(0);
+  images.set(canvas, image);
+  return image;
+}
+
 function tickStep(least: number): number {
   const power = 10 ** Math.floor(Math.log10(least));
 
@@ -38,9 +51,9 @@ export function paintRows(canvas: HTMLCanvasElement, rows: Rows, scale: Scale, l
   const { width, height } = canvas;
 
   if (height === 0) return;
-  const image = context.createImageData(width, height);
+  const image = blankImage(canvas);
   const pixels = new Uint32Array(image.data.buffer);
-  const paint = layer.painter(scale);
+  const paint = layer.painter(scale, width);
   const gap = rows.rowHeight >= 18 ? 3 : rows.rowHeight >= 6 ? 1 : 0;
 
   for (const { row, y, height: own } of rows.lines) {

@@ -57,7 +57,7 @@ export class Scene {
 
       return api.get<Timeline>(
         `${route}/timeline`,
-        { ...choice, width, threads: "main", track: "", messages: 0 },
+        { ...choice, width, threads: "main", runs: "text", track: "", messages: 0 },
         signal,
       );
     });
@@ -85,6 +85,7 @@ export class Scene {
       trace: trace?.id,
       ...window,
       threads: "",
+      runs: "text",
       track: "",
       messages: 0,
       ...parameters,
@@ -171,7 +172,8 @@ export class Scene {
     const [from, to] = within(span, this.bounds);
     const precision = (to - from) / 1e4;
 
-    this.change({ from: seconds(from, precision), to: seconds(to, precision) });
+    this.context.url.glide({ from: seconds(from, precision), to: seconds(to, precision) });
+    this.change();
   }
 
   relative(from: number, to: number): Span {

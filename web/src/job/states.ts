@@ -1,16 +1,15 @@
 // Colours each thread's row by the routine that it is in, and adds names and message arrows.
 import { type Child, h } from "../shared/dom";
-import { count, quantity, ranges } from "../shared/format";
+import { count, printable, quantity, ranges } from "../shared/format";
 import { swatch, tipRow } from "../shared/tooltip";
-import type { Message, Routine, Thread, Timeline } from "./answers";
 import { Arrows } from "./arrows";
 import type { Layer, RowPainter, Scale } from "./layer";
-import { clamp, seconds } from "./numbers";
+import { seconds } from "./numbers";
 import { faded, inkOn, outsideColour, pixel } from "./palette";
+import { OUTSIDE, Picture } from "./picture";
 import type { Row, Rows } from "./rows";
 import type { Scene } from "./scene";
 
-export const OUTSIDE = "Outside traced calls";
 const CELLS_FINE = 200_000;
 const LEGEND_MOST = 12;
 const ARROWS_MOST = 400;
@@ -18,52 +17,6 @@ const ARROW_ROW_HEIGHT = 4;
 const NAMED_ROW_HEIGHT = 14;
 const NAMED_WIDTH = 44;
 const DIMMED = 0.85;
-
-/** One answer of the timeline, on the view's clock. */
-export class Picture {
-  readonly start: number;
-  readonly end: number;
-  readonly step: number;
-  readonly threads: Map<number, Thread>;
-  readonly routines: Map<number, Routine>;
-  readonly messages: Message[] | null;
-
-  constructor(
-    private readonly scene: Scene,
-    answer: Timeline,
-  ) {
-    this.start = scene.clock.ofNanoseconds(answer.start_ns);
-    this.step = answer.step;
-    this.end = this.start + answer.cells * answer.step;
-    this.threads = new Map(answer.threads.map((thread) => [thread.thread, thread]));
-    this.routines = new Map(
-      [...answer.routines].sort((a, b) => b.cells - a.cells).map((routine) => [routine.state, routine]),
-    );
-    this.messages = answer.messages;
-  }
-
-  /** Visits each stretch of one state, within the thread's life. */
-  stretches(number: number, visit: (from: number, to: number, state: number) => void): void {
-    const thread = this.threads.get(number);
-
-    if (!thread) return;
-    const { runs } = thread;
-    const [born, ended] = this.scene.relative(thread.start, thread.end);
-
-    for (let i = 0, cell = 0; i < runs.length; i += 2) {
-      const from = Math.max(born, this.start + cell * this.step);
-
-      cell += runs[i] ?? 0;
-      const to = Math.min(ended, this.start + cell * this.step);
-
-      if (from < to) visit(from, to, runs[i + 1] ?? 0);
-    }
-  }
-
-  nameOf(state: number): string {
-    return this.routines.get(state)?.name ?? (state ? `Routine ${state}` : OUTSIDE);
-  }
-}
 
 export class StateLayer implements Layer {
   /** It shows where the picture does not reach, until the next one comes. */
@@ -86,30 +39,16 @@ export class StateLayer implements Layer {
     this.picture = new Picture(this.scene, answer);
   }
 
-  painter({ window: [start, end] }: Scale): RowPainter {
+  painter(scale: Scale, width: number): RowPainter {
     const { picture, outline } = this;
-    const inks = new Map<Picture, number[]>();
-
-    for (const each of [outline, picture]) {
-      const own = [pixel(this.colourOf(each, 0))];
-
-      for (const state of each.routines.keys()) own[state] = pixel(this.colourOf(each, state));
-      inks.set(each, own);
-    }
+    const [start, end] = scale.window;
     const covers = picture.start <= Math.max(start, outline.start) && picture.end >= Math.min(end, outline.end);
+    const paintOutline = outline.painter(scale, width, this.inksOf(outline));
+    const paintPicture = picture.painter(scale, width, this.inksOf(picture));
 
     return (row, pixels) => {
-      const x = (time: number) => clamp(Math.round(((time - start) / (end - start)) * pixels.length), 0, pixels.length);
-
-      for (const [each, own] of inks) {
-        if (each !== picture && covers && picture.threads.has(row.thread)) continue;
-        each.stretches(row.thread, (from, to, state) => {
-          const ink = own[state] ?? own[0] ?? 0;
-
-          // Most stretches are a pixel or two, for which fill() is slow.
-          for (let at = x(from), last = x(to); at < last; at++) pixels[at] = ink;
-        });
-      }
+      if (!covers || !picture.threads.has(row.thread)) paintOutline(row, pixels);
+      paintPicture(row, pixels);
     };
   }
 
@@ -122,8 +61,10 @@ export class StateLayer implements Layer {
         const [left, right] = [Math.max(0, scale.x(from)), Math.min(scale.width, scale.x(to))];
 
         if (!state || right - left < NAMED_WIDTH) return;
+        const name = fitted(context, printable(picture.nameOf(state)), right - left - 8);
+
         context.fillStyle = inkOn(this.colourOf(picture, state));
-        context.fillText(fitted(context, picture.nameOf(state), right - left - 8), left + 4, y + height / 2);
+        context.fillText(name, left + 4, y + height / 2);
       });
     }
     this.arrows = new Arrows(picture, rows, scale);
@@ -189,6 +130,15 @@ export class StateLayer implements Layer {
       thread &&
       (thread.tid === null || thread.name.includes(String(thread.tid)) ? thread.name : `${thread.name} ${thread.tid}`)
     );
+  }
+
+  /** By state. */
+  private inksOf(picture: Picture): Uint32Array {
+    const states = [0, ...picture.routines.keys()];
+    const inks = new Uint32Array(states.reduce((most, state) => Math.max(most, state)) + 1);
+
+    for (const state of states) inks[state] = pixel(this.colourOf(picture, state));
+    return inks;
   }
 
   private colourOf(picture: Picture, state: number): string {

@@ -1,6 +1,6 @@
 // The timeline: rows and tracks on one axis, under one cursor.
 import type { Track } from "../shared/api";
-import { type Child, fill, h, onResize } from "../shared/dom";
+import { type Child, fill, h, onResize, update } from "../shared/dom";
 import { count, dateTime, duration, timeOfDay } from "../shared/format";
 import { empty, failure } from "../shared/states";
 import { onTheme } from "../shared/theme";
@@ -26,16 +26,6 @@ function place(element: HTMLElement, span: Span | null): void {
   element.style.width = `${span ? span[1] - span[0] : 0}px`;
 }
 
-/** Replaces an element's children, and gives the focus to the one that stands for its holder. */
-function refill(element: HTMLElement, children: Child): void {
-  const focused = element.contains(document.activeElement) ? document.activeElement?.textContent : null;
-
-  fill(element, children);
-  [...element.querySelectorAll("button")]
-    .find((button) => button.textContent === focused)
-    ?.focus({ preventScroll: true });
-}
-
 class TimelineStage implements Stage {
   readonly element: HTMLElement;
   readonly legend = h("div", { class: "legend routines" });
@@ -55,9 +45,10 @@ class TimelineStage implements Stage {
   /** What the next frame draws: the stage itself for its rows, and strips. */
   private readonly stale = new Set<TimelineStage | TrackStrip>();
   private strips: TrackStrip[] = [];
-  private coloured: Track | null | undefined;
+  private coloured: Track | null = null;
   private layer: Layer;
   private pointer: MouseEvent | null = null;
+  private width = 0;
   private frame = 0;
 
   constructor(
@@ -78,7 +69,11 @@ class TimelineStage implements Stage {
     this.element.addEventListener("pointerleave", () => this.point(null));
     listen(scene, this, signal);
     scene.onChange(signal, () => this.follow());
-    onResize(this.element, signal, () => this.follow());
+    onResize(this.element, signal, () => {
+      if (this.element.clientWidth !== this.width) this.follow();
+    });
+    // By then the element is in the document, and its requests need not wait for a frame.
+    queueMicrotask(() => this.follow());
     onTheme(signal, () => this.drawSoon(this, ...this.strips));
     signal.addEventListener("abort", () => this.strips.forEach((strip) => strip.close()));
   }
@@ -102,11 +97,12 @@ class TimelineStage implements Stage {
     const { scene } = this;
     const coloured = colouring(scene);
 
-    if (this.signal.aborted || this.element.clientWidth === 0) return;
+    this.width = this.element.clientWidth;
+    if (this.signal.aborted || this.width === 0) return;
     if (coloured !== this.coloured) this.layer = coloured ? new HeatLayer(scene, coloured) : new StateLayer(scene);
     this.coloured = coloured;
     const rows = (this.rows = new Rows(scene, !coloured));
-    const scale = (this.scale = new Scale(scene.window, Math.max(GUTTER, this.element.clientWidth - GUTTER)));
+    const scale = (this.scale = new Scale(scene.window, Math.max(GUTTER, this.width - GUTTER)));
     const wish = [
       scale,
       coloured,
@@ -124,7 +120,7 @@ class TimelineStage implements Stage {
     const strips = chosenTracks(this.scene).map(
       (track) =>
         this.strips.find((strip) => strip.track === track) ??
-        new TrackStrip(this.scene, track, GUTTER, (strip) => this.drawSoon(strip)),
+        new TrackStrip(this.scene, track, GUTTER, (strip) => this.takeUp(strip)),
     );
 
     if (strips.length !== this.strips.length || strips.some((strip, i) => strip !== this.strips[i])) {
@@ -136,6 +132,12 @@ class TimelineStage implements Stage {
     }
     this.strips = strips;
     for (const strip of strips) strip.follow(this.scale);
+  }
+
+  /** Tracks that come before the rows wait for those rows' frame, since frames of their own would delay it. */
+  private takeUp(strip: TrackStrip): void {
+    if (this.latest.busy) this.stale.add(strip);
+    else this.drawSoon(strip);
   }
 
   private drawSoon(...parts: (TimelineStage | TrackStrip)[]): void {
@@ -159,17 +161,17 @@ class TimelineStage implements Stage {
 
     paintRuler(this.ruler, scale);
     paintRows(this.canvas, rows, scale, layer);
-    refill(this.labels, makeLabels(rows, layer));
-    refill(this.legend, rows.all.length > 0 && layer.legend());
+    update(this.labels, makeLabels(rows, layer));
+    update(this.legend, rows.all.length > 0 && layer.legend());
     place(this.band, found && [Math.max(0, scale.x(found[0])), Math.min(scale.width, scale.x(found[1]))]);
     this.thumb.hidden = last - first >= rows.all.length;
     this.thumb.style.top = `${(100 * first) / rows.all.length}%`;
     this.thumb.style.height = `${(100 * (last - first)) / rows.all.length}%`;
-    fill(
+    update(
       this.notice,
       latest.error ? failure(latest.error, () => latest.run()) : rows.all.length === 0 && this.noRows(),
     );
-    fill(this.status, this.remarks().join(" · "));
+    update(this.status, this.remarks().join(" · "));
   }
 
   private noRows(): HTMLElement {

@@ -1,7 +1,7 @@
 // The counter tracks beneath the rows.
 import type { Parameters, Series, Track } from "../shared/api";
 import { Chart } from "../shared/chart";
-import { type Child, fill, h } from "../shared/dom";
+import { type Child, h, update } from "../shared/dom";
 import { ranges } from "../shared/format";
 import { messageOf } from "../shared/states";
 import { category } from "../shared/theme";
@@ -19,6 +19,12 @@ const USUAL = ["cpu_usr", "task_runq_wait", "disk_io", "net_io"];
 
 export type LabelledSeries = Series & { label: string };
 
+interface Loaded {
+  series: LabelledSeries[];
+  /** A narrower window would show no more. */
+  finest: boolean;
+}
+
 /** Those in the URL, or else the chosen finding's evidence and the usual ones. */
 export function chosenTracks(scene: Scene): Track[] {
   const evidence = scene.finding?.evidence.flatMap(({ track }) => track ?? []) ?? [];
@@ -33,7 +39,7 @@ function labelOf({ labels: { rank, node, device, event } }: Series): string {
 }
 
 /** A line for each rank or node if they are few; else their mean and maximum, and a finding's own. */
-export async function loadTrack(scene: Scene, track: Track, window: Span, width: number): Promise<LabelledSeries[]> {
+export async function loadTrack(scene: Scene, track: Track, window: Span, width: number): Promise<Loaded> {
   const hasRanks = scene.job.ranks.length > 0;
   const scope =
     [hasRanks ? "rank" : "node", "node", "job"].find((each) => track.scopes.includes(each)) ?? track.scopes[0];
@@ -41,13 +47,14 @@ export async function loadTrack(scene: Scene, track: Track, window: Span, width:
   const chosen = byRank ? scene.ranks : null;
   const size = scene.job.launches.find(({ launch }) => launch === scene.outline.launch)?.size ?? 0;
   const members = byRank ? (chosen ? scene.chosen.length : size) : scope === "job" ? 1 : scene.job.nodes.length;
-  const ask = async (parameters: Parameters, label?: string) => {
-    const { series } = await scene.timeline(window, { track: track.name, scope, ranks: chosen, width, ...parameters });
-
-    return series.map((each) => ({
+  const ask = async (parameters: Parameters, label?: string): Promise<Loaded> => {
+    const answer = await scene.timeline(window, { track: track.name, scope, ranks: chosen, width, ...parameters });
+    const series = answer.series.map((each) => ({
       ...each,
       label: [label ?? labelOf(each), label && each.labels.event].filter(Boolean).join(" "),
     }));
+
+    return { series, finest: answer.series_step === null };
   };
   const apart = scope === "thread" ? { reduce: "sum", by: "rank" } : {};
 
@@ -56,10 +63,10 @@ export async function loadTrack(scene: Scene, track: Track, window: Span, width:
   const parts = await Promise.all([
     ask({ reduce: "mean" }, `mean of ${scope ?? ""}s`),
     ask({ reduce: "max" }, "highest"),
-    flagged.length ? ask({ ...apart, ranks: ranges(flagged) }) : [],
+    ...(flagged.length ? [ask({ ...apart, ranks: ranges(flagged) })] : []),
   ]);
 
-  return parts.flat();
+  return { series: parts.flatMap(({ series }) => series), finest: parts.every(({ finest }) => finest) };
 }
 
 export class TrackStrip {
@@ -69,6 +76,8 @@ export class TrackStrip {
   private readonly legend = h("span", { class: "legend" });
   private readonly life = new AbortController();
   private lines: LabelledSeries[] | null = null;
+  /** The scale of the lines, if they hold all that there will ever be within it. */
+  private complete: Scale | null = null;
 
   /** `gutter` is the room left of the plot. */
   constructor(
@@ -113,14 +122,16 @@ export class TrackStrip {
     this.element.remove();
   }
 
-  /** Asks for what the scale needs. */
-  follow(scale: Scale): void {
-    const { scene, track } = this;
+  /** Asks for what a scale needs, unless it lies within what is here in full. */
+  follow(wanted: Scale): void {
+    const { scene, track, complete } = this;
+    const scale = complete?.holds(wanted) ? complete : wanted;
 
     this.latest.want([scale, scene.ranks, scene.context.url.get("finding")], async () => {
-      const series = await loadTrack(scene, track, scale.window, Math.ceil(scale.width / PIXELS_A_POINT));
+      const { series, finest } = await loadTrack(scene, track, scale.window, Math.ceil(scale.width / PIXELS_A_POINT));
       const { origin } = scene.clock;
 
+      this.complete = finest && scene.job.end !== null ? scale : null;
       this.lines = series.map((each) => ({
         ...each,
         start: each.start && each.start - origin,
@@ -131,12 +142,15 @@ export class TrackStrip {
 
   draw(scale: Scale): void {
     const { lines, latest } = this;
+    const [from, to] = scale.window;
+    const isInSight = ({ start, t }: Series) => (start ?? to) < to && (t.at(-1) ?? from) > from;
 
-    this.chart.set(lines ?? [], ...scale.window);
-    if (latest.error) fill(this.legend, h("span", { class: "trouble", role: "alert" }, messageOf(latest.error)));
-    else if (lines?.length === 0) fill(this.legend, "No samples here");
+    if (lines) this.chart.set(lines, from, to);
+    if (latest.error) update(this.legend, h("span", { class: "trouble", role: "alert" }, messageOf(latest.error)));
+    else if (lines?.length === 0 || (lines && !latest.busy && !lines.some(isInSight)))
+      update(this.legend, "No samples here");
     else
-      fill(
+      update(
         this.legend,
         lines?.slice(0, LINES_MOST).map(({ label }, i) => h("span", {}, swatch(category(i)), label)),
       );

@@ -157,7 +157,7 @@ export const jobView: View = async (context) => {
     listing = new AbortController();
     fill(top, heading(scene));
     showFindings(scene, scene.report, list, listing.signal);
-    scene.change();
+    if (url.get("finding") !== null) scene.change();
     return list;
   };
 

@@ -2,7 +2,7 @@
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
 import { pointAt, type Points } from "./api";
-import { type Child, fill, h, onResize } from "./dom";
+import { type Child, h, onResize, update } from "./dom";
 import { dateTime, quantity, scaledUnit, timeOfDay } from "./format";
 import { category, colour, onTheme } from "./theme";
 import { hideTip, showTip, swatch, tipRow } from "./tooltip";
@@ -87,12 +87,16 @@ export class Chart {
   private plot: uPlot | null = null;
   protected lines: readonly Line[] = [];
   private window: [number, number] = [0, 1];
+  /** Nothing is drawn before the first set(). */
+  private given = false;
   private marked: number | null = null;
   private pointer: MouseEvent | null = null;
 
   constructor(protected readonly options: ChartOptions) {
     this.element.style.height = `${options.height}px`;
-    onResize(this.element, options.signal, () => this.draw(true));
+    onResize(this.element, options.signal, () => {
+      if (this.plot?.width !== this.element.clientWidth) this.draw(true);
+    });
     onTheme(options.signal, () => this.draw(true));
     options.signal.addEventListener("abort", () => this.plot?.destroy());
   }
@@ -101,6 +105,7 @@ export class Chart {
   set(lines: readonly Line[], from: number, to: number, marked: number | null = null): void {
     const afresh = lines.length !== this.lines.length;
 
+    this.given = true;
     this.lines = lines;
     this.window = [from, to];
     this.marked = marked;
@@ -129,8 +134,8 @@ export class Chart {
   }
 
   private draw(afresh: boolean): void {
-    fill(this.legend, this.lines.length > 0 && this.key());
-    if (this.element.clientWidth === 0 || this.options.signal.aborted) return;
+    update(this.legend, this.lines.length > 0 && this.key());
+    if (!this.given || this.options.signal.aborted) return;
     const tables = this.lines.map(({ start, t, v }): uPlot.AlignedData => {
       return start === null || start === t[0] ? [t, v] : [[start, ...t], [null, ...v]];
     });
@@ -141,6 +146,9 @@ export class Chart {
       return;
     }
     this.plot?.destroy();
+    this.plot = null;
+    // Asking for the width forces a layout, which new data alone does not need.
+    if (this.element.clientWidth === 0) return;
     this.plot = new uPlot(this.settings(), data, this.element);
     if (!this.options.passive) this.listen(this.plot);
   }

@@ -1,4 +1,5 @@
 // Makes elements. Strings become text nodes, so a user's text is never read as markup.
+import { printable } from "./format";
 
 export type Child = Node | string | number | null | undefined | false | readonly Child[];
 
@@ -13,7 +14,7 @@ export interface Attributes extends Listeners {
 function nodes(child: Child): (Node | string)[] {
   if (child === null || child === undefined || child === false) return [];
   if (child instanceof Node) return [child];
-  return typeof child === "object" ? child.flatMap(nodes) : [String(child)];
+  return typeof child === "object" ? child.flatMap(nodes) : [printable(String(child))];
 }
 
 /** h("a", { class: "x", href, onclick }, "text", ...). An attribute that is false or null is left out. */
@@ -40,6 +41,23 @@ export function fill(element: Element, ...children: Child[]): void {
   element.replaceChildren(...nodes(children));
 }
 
+/**
+ * As fill(), but children that would look the same stay, with their listeners. That spares the browser their layout
+ * and painting. If they go, the focus passes to the button that stands for its holder.
+ */
+export function update(element: Element, ...children: Child[]): void {
+  const fresh = nodes(children).map((each) => (typeof each === "string" ? new Text(each) : each));
+  const { childNodes } = element;
+
+  if (fresh.length === childNodes.length && fresh.every((each, i) => each.isEqualNode(childNodes.item(i)))) return;
+  const focused = element.contains(document.activeElement) ? document.activeElement?.textContent : null;
+
+  element.replaceChildren(...fresh);
+  [...element.querySelectorAll("button")]
+    .find((button) => button.textContent === focused)
+    ?.focus({ preventScroll: true });
+}
+
 /** Calls `changed` once the element has a size, and whenever its width changes. */
 export function onResize(element: Element, signal: AbortSignal, changed: () => void): void {
   let width = 0;
@@ -55,13 +73,18 @@ export function onResize(element: Element, signal: AbortSignal, changed: () => v
 
 /** Sizes and clears a canvas, and gives a context that draws sharply in CSS pixels. */
 export function pen(canvas: HTMLCanvasElement, width: number, height: number): CanvasRenderingContext2D {
-  canvas.width = Math.round(width * devicePixelRatio);
-  canvas.height = Math.round(height * devicePixelRatio);
+  const [across, down] = [Math.round(width * devicePixelRatio), Math.round(height * devicePixelRatio)];
+
+  // Setting a size, even the same, costs a layout and new memory.
+  if (canvas.width !== across || canvas.height !== down) [canvas.width, canvas.height] = [across, down];
   canvas.style.width = `${width}px`;
   canvas.style.height = `${height}px`;
   const context = canvas.getContext("2d");
 
   if (!context) throw new Error("this browser cannot draw on a canvas; allow that, or try another");
+  context.restore();
+  context.save();
+  context.clearRect(0, 0, across, down);
   context.scale(devicePixelRatio, devicePixelRatio);
   context.font = `11px ${getComputedStyle(document.body).fontFamily}`;
   return context;

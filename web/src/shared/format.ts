@@ -29,6 +29,15 @@ export function quantity(value: number | null | undefined, unit: string, count =
   return `${digits(value / factor, count)} ${name}`.trim();
 }
 
+/** As in the command's output, a character that would move, hide or reorder the text around it becomes its bytes. */
+export function printable(text: string): string {
+  const escape = (byte: number) => `\\x${byte.toString(16).padStart(2, "0")}`;
+
+  return text.replace(/[\p{Cc}\p{Bidi_Control}\u200b\u2028\u2029\ufeff]/gu, (letter) =>
+    Array.from(new TextEncoder().encode(letter), escape).join(""),
+  );
+}
+
 /** "12,345" */
 export function count(value: number): string {
   return value.toLocaleString("en-US");

@@ -1,5 +1,5 @@
 // The one tooltip, which follows the pointer and stays on the screen.
-import { type Child, fill, h } from "./dom";
+import { type Child, h, update } from "./dom";
 
 const DISTANCE = 14;
 const tip = h("div", { class: "tip", role: "tooltip", hidden: true });
@@ -10,7 +10,7 @@ export function showTip(at: { clientX: number; clientY: number }, ...content: Ch
     `${Math.max(0, pointer + DISTANCE + size < room ? pointer + DISTANCE : pointer - DISTANCE - size)}px`;
 
   if (!tip.isConnected) document.body.append(tip);
-  fill(tip, content);
+  update(tip, content);
   tip.hidden = false;
   tip.style.left = place(at.clientX, tip.offsetWidth, innerWidth);
   tip.style.top = place(at.clientY, tip.offsetHeight, innerHeight);

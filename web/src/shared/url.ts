@@ -40,6 +40,9 @@ export class UrlState {
     this.view = view;
     this.subject = decode(subject);
     this.parameters = Object.fromEntries(new URLSearchParams(query));
+    // The user may be about to follow a link, or to copy the URL.
+    addEventListener("click", () => this.flush(), { signal, capture: true });
+    addEventListener("blur", () => this.flush(), { signal });
   }
 
   get(name: string): string | null {
@@ -53,11 +56,17 @@ export class UrlState {
     return Number.isFinite(value) ? value : null;
   }
 
-  /** null removes a parameter. It is cheap enough for every step of a drag. */
+  /** null removes a parameter. */
   set(changes: Parameters): void {
     Object.assign(this.parameters, changes);
     this.unwritten = true;
     if (!this.timer) this.flush();
+  }
+
+  /** As set(), but the URL waits until a gesture rests: each rewrite has the browser redraw its own window. */
+  glide(changes: Parameters): void {
+    this.pause();
+    this.set(changes);
   }
 
   /** As set(), but Back returns to the view as it was. */
@@ -78,6 +87,11 @@ export class UrlState {
     if (!this.unwritten || this.signal.aborted) return;
     history.replaceState(null, "", this.link());
     this.unwritten = false;
+    this.pause();
+  }
+
+  private pause(): void {
+    clearTimeout(this.timer);
     this.timer = setTimeout(() => this.flush(), WRITE_PERIOD_MS);
   }
 }
