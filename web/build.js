@@ -13,11 +13,18 @@ const ICON =
   "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E" +
   "%3Cpath d='M1 3h9M1 8h14M1 13h6' stroke='%232b7fc4' stroke-width='3.4'/%3E%3C/svg%3E";
 
+function findingKinds() {
+  const list = readFileSync(join(here, "../lib/analysis/finding-list.h"), "utf8");
+
+  return [...list.matchAll(/^FINDING\(\w+, "(\w+)"/gm)].map(([, kind]) => kind).sort();
+}
+
 function bundle(entry) {
   const { outputFiles } = buildSync({
     absWorkingDir: here,
     entryPoints: [entry],
     bundle: true,
+    define: { FINDING_KINDS: JSON.stringify(findingKinds()) },
     minify: true,
     target: ["es2022", "chrome102", "firefox102", "safari16"],
     outdir: "unwritten",

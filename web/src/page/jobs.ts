@@ -13,8 +13,8 @@ const JOBS_AT_ONCE = 1000;
 const REFRESH = 15;
 const TYPING_PAUSE_MS = 200;
 const FILTERS = ["search", "user", "node", "state", "finding", "from", "to"];
-const FINDING_KINDS = ["interference", "cpu_shared", "imbalance", "io_bound", "network", "idle_cores", "throttled",
-  "memory_growth", "memory_pressure", "hang", "crash", "mpi_error"];
+/** build.js takes them from lib/analysis/finding-list.h. */
+declare const FINDING_KINDS: string[];
 const FATAL_KINDS = ["hang", "crash", "mpi_error"];
 
 interface ListedJob extends Job {
