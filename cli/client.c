@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/local.h"
 #include "base/loopback.h"
+#include "base/shortage.h"
 #include "cli/identity.h"
 #include "cli/run-folder.h"
 
@@ -121,6 +122,9 @@ int client_open(const struct client_target *target, struct client **client, stru
     opened->collector = NO_SERVICE;
     if (target->run && target->url)
         return error_set(err, EINVAL, "--run and --url both name where to ask; give one");
+    json_set_alloc_funcs(shortage_malloc, free);
+    curl_global_init_mem(CURL_GLOBAL_DEFAULT, shortage_malloc, free, shortage_realloc,
+                         shortage_strdup, shortage_calloc);
     opened->curl = curl_easy_init();
     if (!opened->curl)
         return error_memory(err);
@@ -201,6 +205,8 @@ static int interpret(const struct client *client, long status, const struct buf 
     const char *message = json_text_at(refusal, "message");
     const char *code = json_text_at(refusal, "code");
 
+    if (shortage_take())
+        return error_memory(err);
     if (!json_is_object(parsed) || (status != 200 && !message[0]))
         return error_set(err, EPROTO,
                          "%s gave HTTP status %ld and is not a rankmon collector; name one with "
@@ -290,6 +296,8 @@ static int ask(struct client *client, const struct call *call, json_t **answer, 
     curl_easy_setopt(client->curl, CURLOPT_ERRORBUFFER, detail);
     result = curl_easy_perform(client->curl);
     curl_easy_setopt(client->curl, CURLOPT_ERRORBUFFER, NULL);
+    if (shortage_take() || body.failed || result == CURLE_OUT_OF_MEMORY)
+        return error_memory(err);
     if (result != CURLE_OK)
         return explain_failure(client, result, detail, err);
     curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);

@@ -1,6 +1,7 @@
 /* Making jansson values out of anything. Programs that include this link jansson themselves. */
 #pragma once
 
+#include "base/shortage.h"
 #include "base/text.h"
 
 #include <jansson.h>
@@ -19,7 +20,7 @@ DEFINE_AUTO(json_t *, json_decref)
 static inline json_t *json_text(const char *text)
 {
     size_t size = text ? 3 * strlen(text) + 1 : 0;
-    AUTO_FREE char *valid = text ? malloc(size) : NULL;
+    AUTO_FREE char *valid = text ? shortage_malloc(size) : NULL;
 
     if (!text)
         return json_null();
