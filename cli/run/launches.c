@@ -113,6 +113,21 @@ static int sampled_launch_of(const struct accounts *accounts, const struct log_l
     return found;
 }
 
+/* How sure a traced launch is of its sampled one. A script's own process spans them all. */
+enum claim {
+    CLAIM_BY_PID,
+    CLAIM_BY_TIME,
+    CLAIM_WITHOUT_MPI,
+    CLAIM_COUNT
+};
+
+static enum claim claim_of(const struct accounts *accounts, const struct log_launch *traced)
+{
+    if (sampled_rank(accounts, &traced->ranks.items[0].process))
+        return CLAIM_BY_PID;
+    return traced->ranks.items[0].calls > 0 ? CLAIM_BY_TIME : CLAIM_WITHOUT_MPI;
+}
+
 /* A rank that was killed last wrote when it entered a call, which may be long before its end. */
 static void extend_killed(const struct accounts *accounts, struct log_launch *traced)
 {
@@ -279,13 +294,18 @@ int launches_gather(const struct run *run, struct client *client, const struct l
                 json_number_at(json_array_get(parts, 1), "integral")) /
                100;
     json_object_del(run->manifest, "mpi_errors");
-    for (size_t i = 0; r == 0 && logs && i < logs->launches.count; i++) {
-        extend_killed(&accounts, &logs->launches.items[i]);
-        explain_vanished(&run->command, &logs->launches.items[i]);
-        r = add_traced(&accounts, &logs->launches.items[i], launches);
-        if (r == 0)
-            judge(run, &logs->launches.items[i], &launches->items[launches->count - 1],
-                  client && fetched == 0);
+    for (enum claim claim = 0; logs && claim < CLAIM_COUNT; claim++) {
+        for (size_t i = 0; r == 0 && i < logs->launches.count; i++) {
+            struct log_launch *traced = &logs->launches.items[i];
+
+            if (claim_of(&accounts, traced) != claim)
+                continue;
+            extend_killed(&accounts, traced);
+            explain_vanished(&run->command, traced);
+            r = add_traced(&accounts, traced, launches);
+            if (r == 0)
+                judge(run, traced, &launches->items[launches->count - 1], client && fetched == 0);
+        }
     }
     if (r == 0)
         r = add_untraced(&accounts, launches);

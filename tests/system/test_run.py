@@ -75,6 +75,14 @@ def test_each_launch_of_a_script_has_its_trace(ring):
     assert "task_cpu_usr" in metrics(other) & metrics("out/traces.otf2")
 
 
+def test_a_traced_script_does_not_take_the_place_of_its_launch(ring):
+    script = "import subprocess, sys; open('note', 'w').write('x'); subprocess.check_call(sys.argv[1:])"
+    rankmon("run", "--io", "-o", "out", "--", sys.executable, "-c", script, *mpirun(2), ring)
+    sampled = rankmon_json("jobs", manifest()["job"], "--run", "out")["ranks"]
+    traced = [rank for rank in manifest()["ranks"] if rank["launch"] == 0]
+    assert [rank["pid"] for rank in traced] == [rank["pid"] for rank in sampled] and len(traced) == 2
+
+
 def test_a_command_that_is_not_mpi_is_a_one_rank_job():
     rankmon("run", "-o", "out", "--", "sh", "-c", f'"{sys.executable}" -c "$0"; true', BURN)
     rank, = manifest()["ranks"]
