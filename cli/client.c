@@ -251,6 +251,16 @@ static struct curl_slist *make_headers(struct client *client, const struct call 
 static int explain_failure(const struct client *client, CURLcode result, const char *detail,
                            struct error *err)
 {
+    long sent = 0;
+
+    curl_easy_getinfo(client->curl, CURLINFO_REQUEST_SIZE, &sent);
+    if (result == CURLE_WRITE_ERROR)
+        return error_set(err, EMSGSIZE, "the answer of %s is over %d MiB; ask for less",
+                         client->name, (int)(CLIENT_ANSWER_MAX / MIB));
+    if (result == CURLE_OPERATION_TIMEDOUT && sent > 0)
+        return error_set(err, ETIMEDOUT,
+                         "%s has sent nothing for %d minutes; check its load and its log",
+                         client->name, (int)(CLIENT_SILENCE_TIMEOUT / MINUTE));
     if (result == CURLE_PEER_FAILED_VERIFICATION)
         return error_set(err, EKEYREJECTED,
                          "the certificate of %s is not accepted (%s); it must be current, name "

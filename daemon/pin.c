@@ -10,8 +10,9 @@ int pin_to(const char *list, struct error *err)
     struct cpuset wanted, given = {0};
 
     if (cpuset_parse(list, &wanted) < 0 || cpuset_next(&wanted, 0) < 0)
-        return error_set(err, EINVAL, "pin takes a list of CPUs such as 0 or 0-1,64, not '%s'",
-                         list);
+        return error_set(err, EINVAL,
+                         "pin takes a list of CPUs below %d, such as 0 or 0-1,64, not '%s'",
+                         CPU_NUMBER_MAX, list);
     /* The kernel quietly leaves out the CPUs that it cannot give, unless that is all of them. */
     if (sched_setaffinity(0, sizeof(wanted), (cpu_set_t *)&wanted) == 0)
         sched_getaffinity(0, sizeof(given), (cpu_set_t *)&given);

@@ -1,24 +1,46 @@
 /* Makes requests with libcurl, and says in words why one failed. */
 #include "collector/engine/endpoint.h"
 
+#include "base/lines.h"
 #include "base/text.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 
 DEFINE_AUTO(struct curl_slist *, curl_slist_free_all)
 
+static bool is_authorization(const char *text)
+{
+    size_t scheme = 0;
+
+    while (isalnum((unsigned char)text[scheme]) || text[scheme] == '-')
+        scheme++;
+    for (const char *at = text; *at; at++) {
+        if (!isprint((unsigned char)*at))
+            return false;
+    }
+    return text[scheme] == ' ';
+}
+
 static int read_credentials(const char *path, char **header, struct error *err)
 {
-    AUTO(fclose_p) FILE *file = fopen(path, "re");
-    char line[ENDPOINT_CREDENTIALS_SIZE];
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO(lines_free) struct lines lines = {0};
+    struct error cause;
+    char *line;
+    int r;
 
-    if (!file)
+    if (fd < 0)
         return error_system(err, errno, "cannot read the credentials in %s", path);
-    if (!fgets(line, sizeof(line), file) || !strchr(line, ' '))
+    r = lines_read(&lines, fd, ENDPOINT_CREDENTIALS_SIZE, &cause);
+    if (r < 0)
+        return error_set(err, r, "%s:%d: %s", path, lines.number, cause.text);
+    line = lines_next(&lines);
+    if (!line || lines_unquote(&line, NULL) < 0 || !is_authorization(line) || lines_next(&lines))
         return error_set(err, EINVAL,
-                         "%s holds no credentials; write 'Bearer TOKEN' or 'Basic BASE64' in it",
-                         path);
-    *header = text_format("Authorization: %.*s", (int)strcspn(line, "\r\n"), line);
+                         "%s:%d: credentials are one line; write 'Bearer TOKEN' or 'Basic BASE64'",
+                         path, MAX(lines.number, 1));
+    *header = text_format("Authorization: %s", line);
     return *header ? 0 : error_memory(err);
 }
 
@@ -159,8 +181,10 @@ int endpoint_post(struct endpoint *endpoint, const char *const *headers, const s
     endpoint->reconnected = connections > 0;
     endpoint->throttled = status == 429;
     if (result == CURLE_WRITE_ERROR)
-        return error_set(err, ENOMEM, "the answer of %s is too large; ask for less",
-                         endpoint->address->url);
+        return error_set(
+            err, endpoint->answer_most ? ENOMEM : EAGAIN,
+            "the answer of %s is too large; ask for less, or check the address that '%s' names",
+            endpoint->address->url, endpoint->address->key);
     if (result != CURLE_OK)
         return error_set(
             err, EAGAIN, "cannot reach %s: %s; start it, or check the address that '%s' names",

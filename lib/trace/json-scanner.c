@@ -12,7 +12,8 @@
 enum outcome {
     FOUND,
     INCOMPLETE,
-    MALFORMED
+    MALFORMED,
+    TOO_DEEP
 };
 
 struct json_scanner {
@@ -85,8 +86,10 @@ static enum outcome skip_nested(const char **cursor, const char *end)
         }
         at++;
         if (c == '{' || c == '[') {
+            if (depth == NESTING_MAX)
+                return TOO_DEEP;
             /* An event that lost its brace must not swallow the next. */
-            if (depth == NESTING_MAX || (depth > 0 && closers[depth - 1] == '}' && before != ':'))
+            if (depth > 0 && closers[depth - 1] == '}' && before != ':')
                 return MALFORMED;
             closers[depth++] = c == '{' ? '}' : ']';
         } else if (c == '}' || c == ']') {
@@ -339,8 +342,12 @@ int json_scanner_next(struct json_scanner *scanner, struct json_piece *piece, st
         *piece = (struct json_piece){0};
         if (more)
             outcome = step(scanner, &at, end, piece);
+        if (outcome == MALFORMED && memchr(at, '\0', (size_t)MIN(end - at, 4)))
+            return json_scanner_refuse(scanner, "this is UTF-16 or damaged, and not UTF-8", err);
         if (outcome == MALFORMED)
             return json_scanner_refuse(scanner, "this is not Trace Event JSON", err);
+        if (outcome == TOO_DEEP)
+            return json_scanner_refuse(scanner, "a value of over 1024 levels starts here", err);
         if (outcome == FOUND) {
             scanner->at = at - start;
             if (piece->value.size > 0)

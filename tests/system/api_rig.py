@@ -124,6 +124,12 @@ def write_config(path, **sections):
     return path
 
 
+def in_place_of(path, content, folder):
+    """Words to put before a command, so that it alone finds that content in the file. It needs root."""
+    (folder / "in-place").write_bytes(content)
+    return ["unshare", "--mount", "sh", "-c", f'mount --bind "$0" {path} && exec "$@"', folder / "in-place"]
+
+
 def reload(collector):
     """Sends SIGHUP, and gives the line that the collector answers with."""
     seen = len(collector.log)

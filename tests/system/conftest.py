@@ -10,6 +10,7 @@ import pytest
 
 from browser import chromium, open_page, page  # noqa: F401 (fixtures)
 from engine_rig import collector_on_each_store, engine  # noqa: F401 (fixtures)
+from limits_table import capped  # noqa: F401 (a fixture)
 from support import NODE_SOURCES, PROGRAMS, RANKMOND, Collector, Process, need, run
 
 for name in [name for name in os.environ if name.startswith("RANKMON_")]:

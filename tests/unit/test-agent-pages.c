@@ -43,11 +43,20 @@ static void a_process_has_one_page(void **state UNUSED)
     assert_int_equal(pages.list.items[0]->inode, 2);
 }
 
+UNIT_TEST(all_users_together_have_a_limit)
+{
+    AUTO(pages_free) struct agent_pages pages = {0};
+
+    for (int i = 0; i <= LIVE_PAGES_MAX; i++)
+        assert_int_equal(offer(&pages, NO_SUCH_PID + i, 1000 + (uid_t)i, 1), i < LIVE_PAGES_MAX);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_user_cannot_crowd_out_another),
         cmocka_unit_test(a_process_has_one_page),
+        cmocka_unit_test(all_users_together_have_a_limit),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -108,6 +108,28 @@ static void a_job_has_its_own_gpus_and_its_part_of_shared_ones(void **state)
     assert_job(2, GAP, GAP, GAP);
 }
 
+static void too_many_gpus_or_processes_are_told(void **state)
+{
+    AUTO(buf_free) struct buf text = {0};
+    struct rig *rig = *state;
+
+    for (int i = 0; i <= GPUS_MAX; i++)
+        buf_printf(&text, "gpu %d 1 2 3\n", i);
+    gpus(rig, (const char *)text.data);
+    assert_state("gpu", OFF, "more than 64 GPUs");
+
+    rig->clock.monotonic += SOURCE_REST;
+    buf_clear(&text);
+    buf_printf(&text, "gpu 0 1 2 3\n");
+    for (int pid = 1; pid <= GPU_PROCESSES_MAX + 1; pid++)
+        buf_printf(&text, "process 0 %d 1 1\n", pid);
+    add_process(rig, 1, 1);
+    gpus(rig, (const char *)text.data);
+    assert_state("gpu", OK, "processes of gpu0");
+    assert_value(GPU_MEMORY, "gpu0", 2);
+    assert_job(1, GAP, GAP, GAP);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -115,6 +137,7 @@ int main(void)
         RIG_TEST(what_a_gpu_lacks_is_a_gap_and_a_lost_one_is_a_failure),
         RIG_TEST(a_driver_that_comes_later_is_found),
         RIG_TEST(a_job_has_its_own_gpus_and_its_part_of_shared_ones),
+        RIG_TEST(too_many_gpus_or_processes_are_told),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -104,6 +104,35 @@ UNIT_TEST(a_read_that_hangs_holds_up_neither_the_loop_nor_other_reads)
     sem_wait(&stuck.destroyed);
 }
 
+UNIT_TEST(past_so_many_reads_that_hang_the_next_waits_for_one_of_them)
+{
+    static struct gate gates[HELPER_THREADS_MAX + 1];
+    struct gate *last = &gates[HELPER_THREADS_MAX];
+    struct helpers *helpers = helpers_new();
+
+    for (size_t i = 0; i < COUNT_OF(gates); i++) {
+        gate_init(&gates[i], false);
+        helpers_add(helpers, &gates[i].errand);
+    }
+    for (struct gate *gate = gates; gate < last; gate++) {
+        for (; sem_trywait(&gate->entered) < 0; usleep(1000))
+            assert_int_equal(helpers_start(helpers), 0);
+    }
+    for (int look = 0; look < 2; look++) {
+        assert_int_equal(helpers_start(helpers), 0);
+        usleep(2 * HELPER_STUCK / USEC);
+    }
+    assert_int_equal(sem_trywait(&last->entered), -1);
+    sem_post(&gates[0].open);
+    sem_wait(&last->entered);
+    for (size_t i = 0; i < COUNT_OF(gates); i++) {
+        sem_post(&gates[i].open);
+        helpers_drop(helpers, &gates[i].errand);
+        sem_wait(&gates[i].destroyed);
+    }
+    helpers_free(helpers);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -111,6 +140,7 @@ int main(void)
         cmocka_unit_test(a_branch_that_goes_unread_counts_once),
         cmocka_unit_test(a_child_that_nobody_waited_for_hides_no_later_one),
         cmocka_unit_test(a_read_that_hangs_holds_up_neither_the_loop_nor_other_reads),
+        cmocka_unit_test(past_so_many_reads_that_hang_the_next_waits_for_one_of_them),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -119,21 +119,35 @@ UNIT_TEST(a_small_request_passes_the_large_ones_and_each_of_those_is_answered_on
 
 UNIT_TEST(one_address_cannot_take_all_and_all_together_have_a_limit)
 {
+    static const struct {
+        enum quota quota;
+        int64_t all, each;
+        const char *past_all, *past_each;
+    } cases[] = {
+        {QUOTA_CONNECTIONS, HTTP_CONNECTIONS_MAX, HTTP_CONNECTIONS_EACH, "takes 512 connections",
+         "may have 64 connections"},
+        {QUOTA_STREAMS, HTTP_STREAMS_MAX, HTTP_STREAMS_EACH, "takes 128 streams", "16 streams"},
+        {QUOTA_BYTES, HTTP_HELD_MAX, HTTP_HELD_EACH, "takes 536870912 bytes", "134217728 bytes"},
+        {QUOTA_SMALL, HTTP_SMALL_MAX, HTTP_SMALL_EACH, "takes 8 requests", "may have 4 requests"},
+        {QUOTA_LARGE, HTTP_LARGE_MAX, HTTP_LARGE_EACH, "takes 4 large", "may have 2 large"},
+    };
     struct quotas *quotas = quotas_new();
     struct error err;
 
-    for (int i = 0; i < HTTP_CONNECTIONS_MAX; i++) {
-        assert_int_equal(
-            quota_take(quotas, i / HTTP_CONNECTIONS_EACH, QUOTA_CONNECTIONS, 1, 0, &err), 0);
-        if (i < HTTP_CONNECTIONS_EACH - 1)
-            continue;
-        assert_int_equal(quota_take(quotas, 0, QUOTA_CONNECTIONS, 1, 0, &err), -EBUSY);
-        assert_contains(err.text, "may have 64 connections");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const uint64_t addresses = (uint64_t)(cases[i].all / cases[i].each);
+        const enum quota quota = cases[i].quota;
+
+        for (uint64_t address = 0; address < addresses; address++) {
+            assert_int_equal(quota_take(quotas, address, quota, cases[i].each, 0, &err), 0);
+            assert_int_equal(quota_take(quotas, address, quota, 1, 0, &err), -EBUSY);
+            assert_contains(err.text, cases[i].past_each);
+        }
+        assert_int_equal(quota_take(quotas, addresses, quota, 1, MSEC, &err), -EBUSY);
+        assert_contains(err.text, cases[i].past_all);
+        for (uint64_t address = 0; address < addresses; address++)
+            quota_give(quotas, address, quota, cases[i].each);
     }
-    assert_int_equal(quota_take(quotas, 99, QUOTA_CONNECTIONS, 1, 0, &err), -EBUSY);
-    assert_contains(err.text, "takes 512 connections");
-    for (int i = 0; i < HTTP_CONNECTIONS_MAX; i++)
-        quota_give(quotas, i / HTTP_CONNECTIONS_EACH, QUOTA_CONNECTIONS, 1);
     quotas_free(quotas);
 }
 

@@ -260,6 +260,20 @@ static void slurms_word_on_cpus_counts_before_the_cpuset(void **state)
     assert_int_equal(job_value(rig, COUNTER_JOB_NODES, false), 3);
 }
 
+UNIT_TEST(a_long_cgroup_path_is_read_as_far_as_it_fits)
+{
+    char text[2 * CGROUP_PATH_SIZE];
+    struct allocation allocation;
+
+    snprintf(text, sizeof(text), "0::" V2_JOB "/step_0/user/task_3/%0*d\n", CGROUP_PATH_SIZE, 0);
+    allocation_from_cgroups(&allocation, text);
+    assert_string_equal(allocation.job.id, "42");
+    assert_int_equal(allocation.task, 3);
+    snprintf(text, sizeof(text), "0::/%0*d" V2_JOB "\n", CGROUP_PATH_SIZE, 0);
+    allocation_from_cgroups(&allocation, text);
+    assert_string_equal(allocation.job.id, "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -272,6 +286,7 @@ int main(void)
         RIG_TEST(a_cgroup_without_counters_has_a_reason),
         RIG_TEST(a_job_without_a_scheduler_has_the_limits_above_it),
         RIG_TEST(slurms_word_on_cpus_counts_before_the_cpuset),
+        cmocka_unit_test(a_long_cgroup_path_is_read_as_far_as_it_fits),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

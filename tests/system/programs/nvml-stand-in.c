@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ROWS_MAX 16
+#define ROWS_MAX 300
 #define FIELDS 4
 #define SUCCESS 0
 #define UNINITIALIZED 1
