@@ -18,6 +18,7 @@
 
 #define ARGUMENTS_MAX 24
 #define FIRST_HANDED_FD 3
+#define OVERDUE (-1) /* in place of a status */
 #define CHECK_EVERY (5 * MSEC)
 
 /* Binds a datagram socket to an abstract address that the kernel picks, and names it "@...". */
@@ -109,7 +110,12 @@ static int conclude(struct service *service, int status, struct error *err)
     char line[2 * ERROR_TEXT_SIZE];
 
     service->pid = 0;
-    if (WIFSIGNALED(status))
+    if (status == OVERDUE)
+        error_format(
+            err,
+            "%s did not start or stop in time, and was killed; check the host's load and its disks",
+            service->program);
+    else if (WIFSIGNALED(status))
         error_format(err, "%s was ended by a signal (%s)", service->program,
                      strsignal(WTERMSIG(status)));
     else if (status != 0)
@@ -158,8 +164,12 @@ static bool await(const struct service *service, int notify, int64_t timeout, in
     while (waitpid(service->pid, status, WNOHANG) == 0) {
         if (poll(&readable, 1, CHECK_EVERY / MSEC) > 0 && said_ready(notify, service->pid))
             return true;
-        if (clock_now(CLOCK_MONOTONIC) > deadline)
+        if (clock_now(CLOCK_MONOTONIC) > deadline) {
             kill(service->pid, SIGKILL);
+            TEMP_FAILURE_RETRY(waitpid(service->pid, status, 0));
+            *status = OVERDUE;
+            break;
+        }
     }
     return false;
 }

@@ -22,6 +22,7 @@ PASSED = {
     "gpu.c::too_many_gpus_or_processes_are_told": "GPUS_MAX GPU_PROCESSES_MAX",
     "jobs.c::past_so_many_reads_that_hang_the_next_waits_for_one_of_them": "HELPER_THREADS_MAX",
     "node-sources.c::one_zone_wraps_and_a_reset_is_no_wrap": "ENERGY_SPAN_MAX",
+    "otf2-attach.c::only_the_first_thumbnails_are_counted": "TRACE_THUMBNAILS_MAX",
     "perf-groups.c::a_wrong_list_is_refused_with_its_cause": "PERF_METRICS_MAX",
     "perf.c::descriptors_stay_within_the_budget": "PERF_FILES_MAX PERF_FILES_SHARE",
     "profile.c::pairs_past_the_limit_share_a_row": "PROFILE_ROWS_MAX",
@@ -30,6 +31,7 @@ PASSED = {
     "readers.c::one_address_cannot_take_all_and_all_together_have_a_limit": """HTTP_CONNECTIONS_MAX
         HTTP_STREAMS_MAX HTTP_HELD_MAX HTTP_SMALL_MAX HTTP_SMALL_EACH HTTP_LARGE_MAX HTTP_LARGE_EACH""",
     "schedulers.c::a_long_cgroup_path_is_read_as_far_as_it_fits": "CGROUP_PATH_SIZE",
+    "spool.c::only_the_latest_of_what_was_not_passed_on_is_kept": "SPOOL_KEPT_MAX",
     "spool.c::the_default_bound_is_small_in_memory": "SPOOL_SIZE_IN_MEMORY",
     "stack-limits.c::a_process_keeps_its_first_samples_and_is_told_once":
         "STACKS_SAMPLES_MAX STACKS_FRAMES_MAX STACKS_DEFINITIONS_SIZE_MAX",
@@ -54,6 +56,7 @@ PASSED = {
     "limits_jobs.py::a_deep_sample_keeps_its_innermost_frames": "STACKS_DEPTH_MAX",
     "limits_jobs.py::stacks_end_at_their_depth_size_and_generation":
         "THREAD_FRAMES_MAX THREAD_STACK_MAX THREAD_DESCENT_MAX",
+    "limits_jobs.py::a_run_offers_the_first_addresses_of_its_host": "CLOCK_SYNC_ADDRESSES",
     "limits_jobs.py::a_type_that_is_too_intricate_goes_unchecked": "CHECK_TYPE_DEPTH_MAX CHECK_SPANS_MAX",
     "limits_jobs.py::calls_from_too_many_sites_are_traced_with_a_warning": "CALL_SITES_MAX",
     "limits_jobs.py::calls_on_a_high_descriptor_have_no_records": "IO_DESCRIPTORS_MAX",
@@ -84,6 +87,9 @@ PASSED = {
     "limits_timeouts.py::a_daemon_gives_up_on_a_port_that_is_mute": "CONNECT_TIMEOUT WELCOME_TIMEOUT",
     "limits_timeouts.py::a_query_that_takes_too_long_is_refused": "HTTP_LARGE_TIME",
     "limits_timeouts.py::a_silent_connection_is_closed": "HTTP_IDLE_TIMEOUT",
+    "limits_timeouts.py::attach_gives_up_on_the_last_samples": "ATTACH_WAIT_MAX",
+    "limits_timeouts.py::run_gives_up_on_a_node_that_does_not_finish": "NODE_END_WAIT",
+    "limits_timeouts.py::run_gives_up_on_its_daemon": "SERVICE_START_TIMEOUT SERVICE_STOP_TIMEOUT",
     "limits_timeouts.py::the_command_gives_up_on_a_collector":
         "CLIENT_CONNECT_TIMEOUT CLIENT_SILENCE_TIMEOUT",
     "limits_traces.py::a_json_event_that_is_too_deep_or_too_large":
@@ -97,6 +103,7 @@ PASSED = {
     "limits_traces.py::an_upload_past_the_size_or_the_number_of_traces_is_refused":
         "TIMELINE_SIZE_MAX TRACES_SHARE_EACH TRACES_EACH_MAX",
     "limits_traces.py::only_the_first_warnings_are_told": "TRACE_WARNINGS_MAX",
+    "limits_traces.py::the_wait_for_a_send_past_the_open_requests_is_not_charged": "WAIT_REQUESTS_MAX",
     "limits_traces.py::tracks_of_too_many_values_are_read_in_longer_steps": "PROFILE_TRACK_POINTS",
     "link.py::a_handshake_has_a_deadline": "HELLO_TIMEOUT",
     "link.py::a_long_handshake_is_refused_by_its_size": "INGEST_GREETING_MAX",
@@ -140,13 +147,11 @@ UNTESTED = {
         CHECK_LOG_SIZE_MAX CHECK_THREADS_MAX CLOCK_MESSAGES_MAX CLOCK_STEPS_MAX LOG_RANKS_MAX
         STACKS_RINGS_MAX""",
     "It takes a flood that the tests beside it would feel": """
-        GUARD_THREADS_MAX GUEST_ADMIT_BURST GUEST_ADMIT_SHARE TASK_EXITS_QUEUE""",
-    "It takes a wait that a moved clock does not end": """
-        HTTP_QUEUE_TIME LINK_SILENCE NODE_END_WAIT NODE_START_WAIT""",
-    "No test sets its case up": """
-        ATTACH_WAIT_MAX CLOCK_SYNC_ADDRESSES GUEST_BACKLOG_MAX HTML_DATA_SIZE LAUNCHER_DEPTH_MAX
-        LIVE_THREADS_MAX SERVICE_START_TIMEOUT SERVICE_STOP_TIMEOUT SPOOL_KEPT_MAX TASK_ANCESTORS_MAX
-        TRACE_THUMBNAILS_MAX WAIT_REQUESTS_MAX""",
+        GUARD_THREADS_MAX GUEST_ADMIT_BURST GUEST_ADMIT_SHARE GUEST_BACKLOG_MAX LIVE_THREADS_MAX
+        TASK_EXITS_QUEUE""",
+    "It takes a long wait that a moved clock does not end": """
+        HTTP_QUEUE_TIME LINK_SILENCE NODE_ELECTION_TRIES NODE_START_WAIT""",
+    "No test sets its case up": "HTML_DATA_SIZE LAUNCHER_DEPTH_MAX TASK_ANCESTORS_MAX",
 }
 
 # Constants that are no limit on what a user may do or give.
@@ -198,7 +203,7 @@ NO_LIMITS = {
         HELPER_STUCK HELPER_WAIT HELPER_WAIT_EDGE HELPER_WAIT_GUEST HTTP_HANG_UP_TIME
         INGEST_GREETING_GRACE INGEST_ROUND_TIME JOURNAL_OVERLAP JOURNAL_POLL KEYS_CHECK_PERIOD
         LAST_ACK_WAIT LAST_WRITE_WAIT LIVE_OFFER_PERIOD LIVE_USAGE_PERIOD METRICS_DELAY NAME_LIFETIME
-        NAME_WAIT_BRIEF NODE_CHECK_PERIOD NODE_ELECTION_TRIES OUTBOX_AGE PERF_ATTACH_TRIES
+        NAME_WAIT_BRIEF NODE_CHECK_PERIOD OUTBOX_AGE PERF_ATTACH_TRIES
         PERF_READ_TRIES PING_BURST PING_BURST_LEAST PING_BURST_TIME PING_PERIOD PING_PERIOD_LEAST
         PING_PERIOD_MOST PROGRESS_EVENTS PROGRESS_INTERVAL RECONNECT_DELAY_LEAST RECONNECT_DELAY_MOST
         REFUSAL_SHOWN RELAY_REFUSAL_SHOWN RELAY_RETRY_AFTER_MOST RELAY_RETRY_LEAST RELAY_RETRY_MOST

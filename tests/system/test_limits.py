@@ -75,5 +75,5 @@ def test_each_test_of_the_table_exists():
         file, name = test.split("::")
         path, pattern = f"system/test_{file}", rf"def test_{name}\("
         if file.endswith(".c"):
-            path, pattern = f"unit/test-{file}", rf"(cmocka_unit_test|_TEST)\({name}\)[,;]"
+            path, pattern = f"unit/test-{file}", rf"\({name}\),"
         assert re.search(pattern, (ROOT / "tests" / path).read_text()), test

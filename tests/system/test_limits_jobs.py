@@ -9,7 +9,7 @@ import pytest
 
 from nested_traces import SENT, Run, compile_program, read_statistics
 from run_folders import manifest
-from support import PROGRAMS, RANKMOND, mpirun, needs_root, rankmon, rankmon_json, run, wait_for
+from support import PROGRAMS, RANKMON, RANKMOND, mpirun, needs_root, rankmon, rankmon_json, run, wait_for
 from test_check import TYPES, checked  # noqa: F401 (a fixture)
 from test_daemon_jobs import node  # noqa: F401 (a fixture)
 from test_job_stacks import add_job
@@ -67,6 +67,15 @@ def test_the_service_samples_only_so_many_runs(tmp_path, open_folder, node):  # 
         node(f"{sys.executable} {PROGRAMS / 'guest.py'} {address} {61000 + user} >{out} 2>&1 &")
         assert wait_for(out.read_bytes, "an answer").startswith(b"RKMF") == (user < 16)
     wait_for(lambda: b"refused" in out.read_bytes(), "the refusal")
+
+
+@needs_root
+def test_a_run_offers_the_first_addresses_of_its_host():
+    addresses = [f"192.0.2.{number}" for number in range(1, 10)]
+    script = "".join(f"ip address add {address}/32 dev lo; " for address in addresses)
+    done = run("unshare", "--net", "sh", "-ec", f'ip link set lo up; {script} exec "$@"', "sh",
+               RANKMON, "run", "-o", "out", "printenv", "RANKMON_RUN_CLOCK")
+    assert done.stdout.strip().split(",")[2:] == addresses[:8]
 
 
 @needs_perf

@@ -1,18 +1,27 @@
-"""Goes past timeouts of half a minute and more, by moving the program's clock on."""
+"""Goes past long timeouts, by moving the program's clock on."""
 
 import os
 import select
+import shutil
 import socket
+import sys
+import time
 
 import pytest
 
 import frames
 from api_rig import connect, send, write_config
 from daemon_rig import PlayedCollector
-from simulated import EPOCH, Node
-from support import PATIENCE, PROGRAMS, RANKMON, run, wait_for
+from simulated import EPOCH, Node, chunk, of_node
+from support import BIN, PATIENCE, PROGRAMS, RANKMON, rankmon, run, wait_for
 from test_http import refusal
 from test_limits_service import many_ticks
+from test_timeline import write_json
+from trace_files import call, load
+
+# Says that it is ready, as rankmond does, and then stays.
+READY = ("import os, socket, time; socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto("
+         "b'READY=1', chr(0) + os.environ['NOTIFY_SOCKET'][1:]); time.sleep(1000)")
 
 
 class Clock:
@@ -123,3 +132,39 @@ def test_a_query_that_takes_too_long_is_refused(clock, start_collector):
     clock.run_until(lambda: is_readable(connection.sock), "the answer", step=200)
     assert "180 s" in refusal(connection.getresponse(), 400)
     assert send(collector, "health").status == 200
+
+
+@pytest.mark.parametrize("script, words", [
+    ("exec sleep 1000", "runs without samples"),
+    (f"trap '' TERM; exec {sys.executable} -c \"{READY}\"", "warning")], ids=["start", "stop"])
+def test_run_gives_up_on_its_daemon(clock, tmp_path, background, script, words):
+    copy = shutil.copytree(BIN.parent, tmp_path / "copy")
+    (copy / "bin/rankmond").write_text(f"#!/bin/sh\n{script}\n")
+    running = background([*clock.prefix, copy / "bin/rankmon", "run", "--no-trace", "-o", tmp_path / "out",
+                          "sh", "-c", "echo begun >&2; exit 7"])
+    if READY in script:
+        running.await_message("begun")
+    clock.run_until(lambda: "rankmond did not start or stop in time" in running.log, "it to be killed")
+    assert running.popen.wait(PATIENCE) == 7 and words in running.log and clock.ahead >= 30
+
+
+@pytest.mark.slow
+def test_run_gives_up_on_a_node_that_does_not_finish(tmp_path):
+    began = time.monotonic()
+    rankmon("run", "-o", tmp_path / "out", "sh", "-c", 'touch "$RANKMON_RUN_NODES/far.open"')
+    assert time.monotonic() - began >= 5 and (tmp_path / "out/report.html").exists()
+
+
+def test_attach_gives_up_on_the_last_samples(clock, collector, tmp_path, background):
+    start = round(time.time()) - 4
+    node = Node(collector, "n1").send(chunk({of_node("mem_used"): [None, 5, 6]}, interval=3600,
+                                            times=[start - EPOCH + second for second in range(3)]))
+    trace = write_json(tmp_path / "in.json", [
+        {"ph": "M", "name": "process_name", "pid": 7, "args": {"host": "n1"}}, call("f", 0, 10 * 10**6)])
+    attaching = background([*clock.prefix, RANKMON, "attach", trace, "-o", tmp_path / "out.json", "--url",
+                            collector.url, "--start", start, "--tracks", "mem_used"])
+    clock.run_until(lambda: attaching.popen.poll() is not None, "its end", step=1)
+    assert attaching.popen.returncode == 0 and 15 <= clock.ahead < 3600, attaching.log
+    assert [event["args"]["value"] for event in load(tmp_path / "out.json")["traceEvents"]
+            if event["ph"] == "C"][-1] == 6
+    node.socket.close()

@@ -8,6 +8,7 @@ import pytest
 from api_rig import write_config
 from support import assert_refused, rankmon, rankmon_json
 from test_timeline import START, add_job, put, site, stored, timeline, upload, write_json  # noqa: F401
+from test_waits import caused, report_of, write  # noqa: F401
 from trace_files import EPOCH, call, convert, json_events, tau_bytes, write_tau
 
 MIB = 2**20
@@ -125,6 +126,22 @@ def test_a_timeline_that_is_too_wide_is_refused(site, tmp_path):  # noqa: F811
     assert "16384" in site.ask("jobs/7/timeline", width=16385)[1]["error"]["message"]
     assert site.ask("jobs/7/timeline", width=16384)[1]["error"]["code"] == "too_many_points"
     assert len(timeline(site, width=16384, threads="main")["threads"]) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("others, seconds", [(65535, 2), (65536, 0)])
+def test_the_wait_for_a_send_past_the_open_requests_is_not_charged(report_of, tmp_path, others,  # noqa: F811
+                                                                   seconds):
+    def story(script):
+        with script.call(0, "MPI_Startall", 0.5, 0.5) as (events, time, _):
+            for request in range(others):
+                events.mpi_irecv_request(time, request)
+            events.mpi_isend(time, 1, script.world, 0, 8, others)
+        with script.call(0, "MPI_Wait", 1, 3) as (events, _, time):
+            events.mpi_isend_complete(time, others)
+        script.receive(1, 0, 3, 3)
+
+    assert caused(report_of(write(tmp_path / "trace", story)))[1] == pytest.approx(seconds, abs=0.001)
 
 
 def left_out_of_the_page(collector):

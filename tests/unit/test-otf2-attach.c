@@ -90,7 +90,7 @@ static void write_definitions(OTF2_GlobalDefWriter *writer, uint32_t ranks, uint
     OTF2_GlobalDefWriter_WriteIoRegularFile(writer, 0, 4, 1);
 }
 
-static void write_archive(const char *folder, uint32_t ranks, uint64_t events)
+static void write_archive(const char *folder, uint32_t ranks, uint64_t events, uint32_t thumbnails)
 {
     const uint64_t region = 0;
     const uint64_t sample = 42;
@@ -111,10 +111,11 @@ static void write_archive(const char *folder, uint32_t ranks, uint64_t events)
     }
     OTF2_Archive_CloseEvtFiles(archive);
     OTF2_Archive_CloseDefFiles(archive);
-    OTF2_ThumbWriter_WriteSample(OTF2_Archive_GetThumbWriter(archive, "thumb", "small",
-                                                             OTF2_THUMBNAIL_TYPE_REGION, 1, 1,
-                                                             &region),
-                                 100, 1, &sample);
+    for (uint32_t i = 0; i < thumbnails; i++)
+        OTF2_ThumbWriter_WriteSample(OTF2_Archive_GetThumbWriter(archive, "thumb", "small",
+                                                                 OTF2_THUMBNAIL_TYPE_REGION, 1, 1,
+                                                                 &region),
+                                     100, 1, &sample);
     write_definitions(OTF2_Archive_GetGlobalDefWriter(archive), ranks, events);
     assert_int_equal(otf2_check(otf2_close(archive), NULL, "close"), 0);
 }
@@ -166,7 +167,7 @@ static void assert_kept(const char *anchor)
 
 UNIT_TEST(the_outline_has_the_clock_hosts_ranks_and_pids)
 {
-    write_archive("in", 3, 10);
+    write_archive("in", 3, 10, 1);
     AUTO(otf2_input_close_p) struct otf2_input *input = open_input("in");
     const struct outline *outline = &input->outline;
 
@@ -187,7 +188,7 @@ UNIT_TEST(the_outline_has_the_clock_hosts_ranks_and_pids)
 
 UNIT_TEST(everything_in_the_archive_is_kept)
 {
-    write_archive("in", 2, 50000); /* several chunks */
+    write_archive("in", 2, 50000, 1); /* several chunks */
     assert_shell("otf2-marker --add-def g c LOW in/traces.otf2 && "
                  "otf2-marker --add g c 5001 GLOBAL note in/traces.otf2 && "
                  "otf2-snapshots -n 2 in/traces.otf2 >/dev/null 2>&1 && "
@@ -217,7 +218,7 @@ UNIT_TEST(many_ranks_need_few_open_files_and_a_scratch_copy_is_linked)
 {
     struct rlimit former;
 
-    write_archive("in", 300, 2);
+    write_archive("in", 300, 2, 1);
     assert_int_equal(getrlimit(RLIMIT_NOFILE, &former), 0);
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){32, former.rlim_max}), 0);
     AUTO(otf2_input_close_p) struct otf2_input *input = open_input("in");
@@ -229,7 +230,7 @@ UNIT_TEST(many_ranks_need_few_open_files_and_a_scratch_copy_is_linked)
 
 UNIT_TEST(an_unfinished_archive_is_removed)
 {
-    write_archive("in", 2, 10);
+    write_archive("in", 2, 10, 1);
     assert_shell("mkdir out && touch out/other");
     AUTO(otf2_input_close_p) struct otf2_input *input = open_input("in");
 
@@ -258,7 +259,7 @@ UNIT_TEST(damage_is_named)
         struct error err;
 
         assert_int_equal(fs_remove_tree("in"), 0);
-        write_archive("in", 2, 10);
+        write_archive("in", 2, 10, 1);
         assert_shell(cases[i][0]);
         assert_true((otf2_input_open("in", &input, &err) ?: otf2_input_check(input, &err)) < 0);
         otf2_input_close(input);
@@ -303,6 +304,15 @@ UNIT_TEST(other_tools_archives_are_read_and_kept)
 
 #define IN_SCRATCH(test) cmocka_unit_test_setup_teardown(test, enter_scratch, leave_scratch)
 
+UNIT_TEST(only_the_first_thumbnails_are_counted)
+{
+    write_archive("in", 2, 10, TRACE_THUMBNAILS_MAX + 1);
+    AUTO(otf2_input_close_p) struct otf2_input *input = open_input("in/traces.otf2");
+
+    attach(input, "out", true, false);
+    assert_shell("otf2-print -Werror -I out/traces.otf2 | grep -qi 'thumbnails  *256$'");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -312,6 +322,7 @@ int main(void)
         IN_SCRATCH(an_unfinished_archive_is_removed),
         IN_SCRATCH(damage_is_named),
         IN_SCRATCH(other_tools_archives_are_read_and_kept),
+        IN_SCRATCH(only_the_first_thumbnails_are_counted),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -310,6 +310,27 @@ UNIT_TEST(the_shortest_round_trip_gives_the_offset_and_a_step_moves_it)
     assert_int_equal(offset.at.monotonic, now - 20 * USEC);
 }
 
+UNIT_TEST(only_the_latest_of_what_was_not_passed_on_is_kept)
+{
+    AUTO(spool_free_p) struct spool *spool = open_spool(-1, &this_boot, 0);
+    const uint64_t count = SPOOL_KEPT_MAX / FRAME_SIZE + 3;
+    uint64_t kept = 0;
+    struct data data;
+
+    spool_keep_since(spool, 0);
+    for (uint64_t chunk = 1; chunk <= count; chunk++) {
+        add_chunk(spool, chunk, 1);
+        assert_true(spool_next(spool, 0, &data));
+        spool_acknowledge(spool, data.id, SEC);
+    }
+    spool_recall(spool);
+    for (; spool_next(spool, 0, &data); kept++) {
+        assert_in_range(data.id.chunk, 4, count);
+        spool_acknowledge(spool, data.id, SEC);
+    }
+    assert_int_equal(kept, count - 3);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -323,6 +344,7 @@ int main(void)
         cmocka_unit_test(the_default_bound_is_small_in_memory),
         RIG_TEST(an_overlay_on_memory_counts_as_memory),
         cmocka_unit_test(the_shortest_round_trip_gives_the_offset_and_a_step_moves_it),
+        cmocka_unit_test(only_the_latest_of_what_was_not_passed_on_is_kept),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
