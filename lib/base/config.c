@@ -1,11 +1,9 @@
 /* Reads the INI file with inih, and names the line of anything wrong in it. */
 #include "base/config.h"
 
-#include "base/hostlist.h"
+#include "base/config-rules.h"
 #include "base/lines.h"
 #include "base/text.h"
-#include "base/thresholds.h"
-#include "base/timetext.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -13,184 +11,6 @@
 #include <strings.h>
 
 #define CONFIG_FILE_SIZE_MAX MIB // LIMITS
-
-static int interval_check(const char *text, struct error *err)
-{
-    int64_t interval;
-
-    return interval_parse(text, &interval, err);
-}
-
-int task_scan_find(const char *name, struct error *err)
-{
-    static const char *const names[] = {
-        [TASK_SCAN_AUTO] = "auto", [TASK_SCAN_PROC] = "proc", [TASK_SCAN_BPF] = "bpf"};
-
-    for (size_t scan = 0; scan < COUNT_OF(names); scan++) {
-        if (strcasecmp(name, names[scan]) == 0)
-            return (int)scan;
-    }
-    return error_set(err, EINVAL, "task_scan is auto, proc or bpf, not '%s'", name);
-}
-
-static int task_scan_check(const char *text, struct error *err)
-{
-    return task_scan_find(text, err) < 0 ? -EINVAL : 0;
-}
-
-static int switch_check(const char *text, struct error *err)
-{
-    if (text_equal(text, "yes") || text_equal(text, "no"))
-        return 0;
-    return error_set(err, EINVAL, "'%.100s' is no answer; write yes or no", text);
-}
-
-static int size_check(const char *text, struct error *err)
-{
-    int64_t size;
-
-    return text_to_size(text, &size, err);
-}
-
-static int connections_check(const char *text, struct error *err)
-{
-    int64_t count;
-
-    if (text_to_integer(text, 1, INGEST_CONNECTIONS_MOST, &count) < 0)
-        return error_set(err, EINVAL, "max_connections is a number from 1 to %d, not '%.100s'",
-                         INGEST_CONNECTIONS_MOST, text);
-    return 0;
-}
-
-static int retention_check(const char *text, struct error *err)
-{
-    int64_t age;
-
-    return duration_parse(text, &age, err);
-}
-
-static int retention_size_check(const char *text, struct error *err)
-{
-    int64_t size;
-    int r = text_to_size(text, &size, err);
-
-    if (r == 0 && size < RETENTION_SIZE_MIN)
-        return error_set(err, ERANGE, "'%s' is too small for a store; give at least %dM", text,
-                         (int)(RETENTION_SIZE_MIN / MIB));
-    return r;
-}
-
-static int series_limit_check(const char *text, struct error *err)
-{
-    int64_t count;
-
-    if (text_to_integer(text, 1, CHUNK_COLUMNS_MAX, &count) < 0)
-        return error_set(err, EINVAL, "'%s' is not a number from 1 to %d", text, CHUNK_COLUMNS_MAX);
-    return 0;
-}
-
-static int collector_order_check(const char *text, struct error *err)
-{
-    if (text_equal(text, "listed") || text_equal(text, "spread"))
-        return 0;
-    return error_set(err, EINVAL, "'%.100s' is no order; write listed or spread", text);
-}
-
-/* It is shown in /health, so it may hold no password. */
-static int service_url_check(const char *text, struct error *err)
-{
-    const char *rest = text_after(text, "http://") ?: text_after(text, "https://");
-
-    if (rest && strcspn(rest, "@") < strcspn(rest, "/"))
-        return error_set(err, EINVAL, "the URL holds a user; name a file of credentials instead");
-    if (!rest || strcspn(rest, "/") == 0 || strpbrk(rest, " \t"))
-        return error_set(err, EINVAL, "'%.100s' is no URL; write http://HOST:PORT/PATH", text);
-    return 0;
-}
-
-static int engine_pause_check(const char *text, struct error *err)
-{
-    int64_t pause;
-    int r = duration_parse(text, &pause, err);
-
-    if (r == 0 && pause > RELAY_PERIOD_MOST)
-        return error_set(err, ERANGE, "'%s' is too long; give at most %ds", text,
-                         (int)(RELAY_PERIOD_MOST / SEC));
-    return r;
-}
-
-/* What a value is, for the spellings that mean the same. */
-enum form {
-    ANY,
-    WORDS, /* in any letter case */
-    LIST,  /* with blanks around its commas or without */
-    PATH,
-    PATH_OR_NONE,
-    URL, /* with its scheme in any letter case */
-};
-
-static const struct key {
-    const char *section;
-    const char *name;
-    enum form form;
-    int (*check)(const char *value, struct error *err);
-} keys[CONFIG_KEY_COUNT] = {
-    [CONFIG_DAEMON_COLLECTOR] = {"daemon", "collector", LIST, NULL},
-    [CONFIG_DAEMON_NODE] = {"daemon", "node", ANY, node_name_check},
-    [CONFIG_DAEMON_INTERVAL] = {"daemon", "interval", ANY, interval_check},
-    [CONFIG_DAEMON_STATE] = {"daemon", "state", PATH, NULL},
-    [CONFIG_DAEMON_SOURCES] = {"daemon", "sources", WORDS, NULL},
-    [CONFIG_DAEMON_TASK_SCAN] = {"daemon", "task_scan", WORDS, task_scan_check},
-    [CONFIG_DAEMON_COUNTERS] = {"daemon", "counters", ANY, NULL},
-    [CONFIG_DAEMON_COUNTERS_INTERVAL] = {"daemon", "counters_interval", ANY, interval_check},
-    [CONFIG_DAEMON_COUNTERS_NOHZ_FULL] = {"daemon", "counters_nohz_full", WORDS, switch_check},
-    [CONFIG_DAEMON_COUNTERS_RANKS] = {"daemon", "counters_ranks", WORDS, switch_check},
-    [CONFIG_DAEMON_PIN] = {"daemon", "pin", LIST, NULL},
-    [CONFIG_COLLECTOR_DATA] = {"collector", "data", PATH, NULL},
-    [CONFIG_COLLECTOR_LISTEN] = {"collector", "listen", LIST, NULL},
-    [CONFIG_COLLECTOR_HTTP] = {"collector", "http", ANY, NULL},
-    [CONFIG_CLIENT_URL] = {"client", "url", URL, NULL},
-    [CONFIG_DAEMON_KEYS] = {"daemon", "keys", PATH, NULL},
-    [CONFIG_DAEMON_PLAIN_TCP] = {"daemon", "insecure_plain_tcp", WORDS, switch_check},
-    [CONFIG_DAEMON_SPOOL_SIZE] = {"daemon", "spool_size", ANY, size_check},
-    [CONFIG_COLLECTOR_KEYS] = {"collector", "keys", PATH, NULL},
-    [CONFIG_COLLECTOR_PLAIN_TCP] = {"collector", "insecure_plain_tcp", WORDS, switch_check},
-    [CONFIG_COLLECTOR_MAX_CONNECTIONS] = {"collector", "max_connections", ANY, connections_check},
-    [CONFIG_COLLECTOR_HTTPS] = {"collector", "https", ANY, NULL},
-    [CONFIG_COLLECTOR_CERTIFICATE] = {"collector", "certificate", PATH, NULL},
-    [CONFIG_COLLECTOR_CERTIFICATE_KEY] = {"collector", "certificate_key", PATH, NULL},
-    [CONFIG_COLLECTOR_ADMIN_GROUP] = {"collector", "admin_group", ANY, NULL},
-    [CONFIG_COLLECTOR_MUNGE_SOCKET] = {"collector", "munge_socket", PATH, NULL},
-    [CONFIG_COLLECTOR_TRUST_LOOPBACK] = {"collector", "trust_loopback", WORDS, switch_check},
-    [CONFIG_COLLECTOR_PLAIN_CREDENTIALS] = {"collector", "insecure_plain_credentials", WORDS,
-                                            switch_check},
-    [CONFIG_COLLECTOR_STRANGERS] = {"collector", "strangers", WORDS, switch_check},
-    [CONFIG_CLIENT_CA] = {"client", "ca", PATH, NULL},
-    [CONFIG_CLIENT_COLLECTOR_USER] = {"client", "collector_user", ANY, NULL},
-    [CONFIG_CLIENT_MUNGE_SOCKET] = {"client", "munge_socket", PATH, NULL},
-    [CONFIG_CLIENT_PLAIN_CREDENTIALS] = {"client", "insecure_plain_credentials", WORDS,
-                                         switch_check},
-    [CONFIG_COLLECTOR_RETENTION] = {"collector", "retention", ANY, retention_check},
-    [CONFIG_COLLECTOR_RETENTION_SIZE] = {"collector", "retention_size", ANY, retention_size_check},
-    [CONFIG_COLLECTOR_RETENTION_JOBS] = {"collector", "retention_jobs", ANY, retention_check},
-    [CONFIG_COLLECTOR_SERIES_LIMIT] = {"collector", "series_limit", ANY, series_limit_check},
-    [CONFIG_DAEMON_AGENT_SOCKET] = {"daemon", "agent_socket", PATH_OR_NONE, NULL},
-    [CONFIG_DAEMON_RUN_INTERVAL_MIN] = {"daemon", "run_interval_min", ANY, interval_check},
-    [CONFIG_COLLECTOR_TRACE_QUOTA] = {"collector", "trace_quota", ANY, size_check},
-#define THRESHOLD(id, key, kind, fallback)                                                         \
-    [CONFIG_FINDINGS_##id] = {"findings", key, ANY, threshold_##kind##_check},
-#include "base/threshold-list.h"
-#undef THRESHOLD
-    [CONFIG_DAEMON_COLLECTOR_ORDER] = {"daemon", "collector_order", WORDS, collector_order_check},
-    [CONFIG_COLLECTOR_ENGINE] = {"collector", "engine", URL, service_url_check},
-    [CONFIG_COLLECTOR_ENGINE_READ] = {"collector", "engine_read", URL, service_url_check},
-    [CONFIG_COLLECTOR_ENGINE_CREDENTIALS] = {"collector", "engine_credentials", PATH, NULL},
-    [CONFIG_COLLECTOR_ENGINE_DELAY] = {"collector", "engine_delay", ANY, engine_pause_check},
-    [CONFIG_COLLECTOR_REMOTE_WRITE] = {"collector", "remote_write", URL, service_url_check},
-    [CONFIG_COLLECTOR_REMOTE_WRITE_CREDENTIALS] = {"collector", "remote_write_credentials", PATH,
-                                                   NULL},
-    [CONFIG_COLLECTOR_WRITE_PERIOD] = {"collector", "write_period", ANY, engine_pause_check},
-};
 
 struct parse {
     struct lines lines;
@@ -239,11 +59,12 @@ static int unknown_key(const char *section, const char *name, struct error *err)
                          "the key '%s' is in no section; put [daemon], [collector], [client] or "
                          "[findings] above it",
                          name);
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+    for (size_t i = 0; i < CONFIG_KEY_COUNT; i++) {
         size_t used = strlen(known);
 
-        if (same_word(section, keys[i].section))
-            snprintf(known + used, sizeof(known) - used, "%s%s", used ? ", " : "", keys[i].name);
+        if (same_word(section, config_rules[i].section))
+            snprintf(known + used, sizeof(known) - used, "%s%s", used ? ", " : "",
+                     config_rules[i].name);
     }
     if (!known[0])
         return error_set(err, EINVAL,
@@ -275,22 +96,22 @@ static void close_up_commas(char *list)
     *to = '\0';
 }
 
-static int respell(char *value, enum form form, struct error *err)
+static int respell(char *value, enum config_form form, struct error *err)
 {
-    if (form == WORDS || (form == PATH_OR_NONE && same_word(value, "none")))
+    if (form == FORM_WORDS || (form == FORM_PATH_OR_NONE && same_word(value, "none")))
         lower(value, strlen(value));
-    else if (form == URL && strstr(value, "://"))
+    else if (form == FORM_URL && strstr(value, "://"))
         lower(value, strcspn(value, ":"));
-    else if (form == LIST)
+    else if (form == FORM_LIST)
         close_up_commas(value);
-    else if ((form == PATH || form == PATH_OR_NONE) && strchr("~$", value[0]))
+    else if ((form == FORM_PATH || form == FORM_PATH_OR_NONE) && strchr("~$", value[0]))
         return error_set(err, EINVAL, "only a shell expands '%c'; write the whole path", value[0]);
     return 0;
 }
 
 static int set_key(struct config *config, size_t index, char *value, struct error *err)
 {
-    const struct key *key = &keys[index];
+    const struct config_rule *key = &config_rules[index];
     int r = lines_unquote(&value, err);
 
     if (r < 0)
@@ -316,10 +137,10 @@ static int take_pair(void *data, const char *section, const char *name, const ch
     size_t key = 0;
 
     parse->taken = true;
-    while (key < COUNT_OF(keys) &&
-           !(same_word(section, keys[key].section) && same_word(name, keys[key].name)))
+    while (key < CONFIG_KEY_COUNT && !(same_word(section, config_rules[key].section) &&
+                                       same_word(name, config_rules[key].name)))
         key++;
-    if (key == COUNT_OF(keys)) {
+    if (key == CONFIG_KEY_COUNT) {
         parse->result = unknown_key(section, name, &parse->err);
     } else {
         parse->config.lines[key] = parse->lines.number;
