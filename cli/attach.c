@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/options.h"
+#include "base/shortage.h"
 #include "cli/attach-output.h"
 #include "cli/trace-argument.h"
 #include "trace/otf2-util.h"
@@ -136,7 +137,7 @@ int command_attach(int argc, char **argv)
         return options_wrong(&usage, "%s", err.text);
     if (attach(&command, &err) < 0) {
         progress_end(&command.progress);
-        log_error("%s", err.text);
+        log_error("%s", shortage_take() ? "out of memory" : err.text);
         return EXIT_FAILURE;
     }
     return EXIT_SUCCESS;

@@ -2,10 +2,12 @@
 #include "cli/output-folder.h"
 
 #include "base/fs.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "cli/janitor.h"
 #include "cli/output-guard.h"
 
+#include <fcntl.h>
 #include <libgen.h>
 
 struct output_folder {
@@ -143,6 +145,22 @@ const char *output_folder_staging(const struct output_folder *output)
     return output->staging;
 }
 
+/* The former one goes with the work folder. Where they cannot be exchanged, it takes two steps. */
+static int replace(const struct output_folder *output)
+{
+    int r;
+
+    if (renameat2(AT_FDCWD, output->staging, AT_FDCWD, output->path, RENAME_EXCHANGE) == 0)
+        return 0;
+    if ((errno != EINVAL && errno != ENOSYS) || rename(output->path, output->former) < 0)
+        return -errno;
+    if (rename(output->staging, output->path) == 0)
+        return 0;
+    r = -errno;
+    rename(output->former, output->path);
+    return r;
+}
+
 int output_folder_commit(struct output_folder *output, struct error *err)
 {
     AUTO(janitor_release_signals) sigset_t held UNUSED = janitor_hold_signals();
@@ -154,18 +172,16 @@ int output_folder_commit(struct output_folder *output, struct error *err)
 
     if (replacing < 0)
         return replacing;
-    r = copy ? fs_make_folder(output->is_file ? dirname(copy) : copy, 0777, err)
-             : error_memory(err);
+    if (!copy || shortage_take())
+        return error_memory(err);
+    r = fs_make_folder(dirname(copy), 0777, err);
     if (r < 0)
         return r;
-    if (replacing && rename(output->path, output->former) < 0)
-        return error_system(err, errno, "cannot replace %s", output->name);
-    if (rename(output->staging, output->path) == 0)
-        return 0;
-    r = error_system(err, errno, "cannot write %s", output->name);
     if (replacing)
-        rename(output->former, output->path);
-    return r;
+        r = replace(output);
+    else if (rename(output->staging, output->path) < 0)
+        r = -errno;
+    return r < 0 ? error_system(err, r, "cannot write %s", output->name) : 0;
 }
 
 void output_folder_close(struct output_folder *output)

@@ -10,9 +10,13 @@
 #include "collector/store/backup.h"
 #include "collector/verdicts/judge.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
+
+#define HEAP_BLOCK_MAX MIB /* a larger one is mapped, and given back when freed */    // LIMITS
+#define HEAP_TRIM_PERIOD (5 * SEC) /* between returns of free memory to the kernel */ // LIMITS
 
 struct settings {
     const char *config;
@@ -143,6 +147,25 @@ static int on_hangup(sd_event_source *source UNUSED, const struct signalfd_sigin
     return 0;
 }
 
+static int trim_heap(sd_event_source *source, uint64_t due UNUSED, void *data UNUSED)
+{
+    malloc_trim(0);
+    sd_event_source_set_time(source,
+                             (uint64_t)((clock_now(CLOCK_MONOTONIC) + HEAP_TRIM_PERIOD) / USEC));
+    return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+}
+
+/*
+ * The C library gives threads heaps of their own, up to eight for each CPU. Left to itself, it lets
+ * each keep as much as its largest query took, up to 64 MiB.
+ */
+static int bound_heaps(sd_event *loop)
+{
+    mallopt(M_MMAP_THRESHOLD, HEAP_BLOCK_MAX);
+    mallopt(M_TRIM_THRESHOLD, HEAP_BLOCK_MAX);
+    return sd_event_add_time(loop, NULL, CLOCK_MONOTONIC, 0, 0, trim_heap, NULL);
+}
+
 /* Before any thread starts, so that all inherit the blocked signals. */
 static int make_loop(struct service *service, struct error *err)
 {
@@ -160,6 +183,8 @@ static int make_loop(struct service *service, struct error *err)
         r = sd_event_add_signal(service->loop, NULL, signals[i], reloads ? on_hangup : NULL,
                                 reloads ? service : NULL);
     }
+    if (r >= 0)
+        r = bound_heaps(service->loop);
     /* Ingest, commits and upkeep all run on this loop, so it turns only while they get on. */
     if (r >= 0)
         r = sd_event_set_watchdog(service->loop, true);

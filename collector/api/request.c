@@ -1,6 +1,7 @@
 /* Reads a request's parameters, and builds its answer. */
 #include "collector/api/request.h"
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "base/timetext.h"
 #include "collector/api/csv.h"
@@ -8,6 +9,12 @@
 #include <inttypes.h>
 #include <microhttpd.h>
 #include <sys/resource.h>
+
+/* An answer that lacks a member then fails with its transaction. */
+__attribute__((constructor)) static void watch_json_memory(void)
+{
+    json_set_alloc_funcs(shortage_malloc, free);
+}
 
 const char *request_header(const struct request *request, const char *name)
 {

@@ -2,6 +2,7 @@
 #include "trace/otf2-util.h"
 
 #include "base/fs.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 #include <setjmp.h>
@@ -30,6 +31,9 @@ static OTF2_ErrorCode keep_failure(void *data UNUSED, const char *file UNUSED, u
 {
     if (code == OTF2_WARNING || code == OTF2_DEPRECATED)
         return code;
+    if (code == OTF2_ERROR_ENOMEM || code == OTF2_ERROR_MEM_ALLOC_FAILED ||
+        code == OTF2_ERROR_MEM_FAULT)
+        shortage_note();
     if (first_failure.code == OTF2_SUCCESS) {
         first_failure.code = code;
         if (format)
@@ -104,7 +108,7 @@ static void *lend_chunk(void *data UNUSED, OTF2_FileType type UNUSED,
 {
     if (*lent)
         return NULL;
-    *lent = malloc(size);
+    *lent = shortage_malloc(size);
     return *lent;
 }
 

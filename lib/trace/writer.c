@@ -21,10 +21,11 @@ int trace_output_choose(const char *format, const char *path, enum trace_output 
                         enum trace_output *output, struct error *err)
 {
     enum trace_output json = fnmatch("*.gz", path, 0) == 0 ? OUTPUT_JSON_GZIP : OUTPUT_JSON;
+    bool named_json =
+        fnmatch("*.json", path, FNM_CASEFOLD) == 0 || fnmatch("*.json.gz", path, FNM_CASEFOLD) == 0;
 
     if (!format)
-        *output =
-            fnmatch("*.json?(.gz)", path, FNM_EXTMATCH | FNM_CASEFOLD) == 0 ? json : otherwise;
+        *output = named_json ? json : otherwise;
     else if (text_equal(format, "json") || text_equal(format, "otf2"))
         *output = text_equal(format, "json") ? json : OUTPUT_OTF2;
     else
