@@ -53,7 +53,8 @@ def growth(name, readings):
 def losses(node, acknowledged, stored):
     wrong = sum(copies(stored, tick, 5e-6) != 1 for tick in acknowledged)
     print(f"{node:24} {len(acknowledged):6} ticks acknowledged, {wrong} missing or doubled")
-    return [f"{node} lacks or doubles {wrong} of {len(acknowledged)} ticks"] if wrong or not acknowledged else []
+    if wrong or not acknowledged:
+        yield f"{node} lacks or doubles {wrong} of {len(acknowledged)} ticks"
 
 
 class Soak:
@@ -74,8 +75,10 @@ class Soak:
                 self.daemons[node] = Daemon(folder, node, site.door, self.host.enter, pace)
         # Only outside a PID namespace are there exit records and the BPF scan, and only without
         # the tap are there clock offsets.
+        self.churn = Process(["sh", "-c", "while sleep 0.5; do :; done"], folder / "churn.log")
+        cleanup.callback(self.churn.stop, signal.SIGKILL)
         self.daemons["follower"] = Daemon(folder, "follower", self.sites[0].collector.socket, [],
-                                          [*pace, "--follow", os.getpid(), "--job-id", "soak"])
+                                          [*pace, "--follow", self.churn.popen.pid, "--job-id", "churn"])
 
     def kill(self):
         for process in [*(d.process for d in self.daemons.values()), *(s.collector for s in self.sites)]:
@@ -161,6 +164,9 @@ def soak(folder, options, cleanup):
         under_way.play_round(kind, mpi)
         time.sleep(options.pause)
         under_way.measure()
+        if under_way.counts["jobs"] % (2 * len(KINDS_OF_JOB)) == 0:
+            print(f"{(time.time() - began) / 60:4.1f} minutes; KiB:",
+                  *(readings[-1]["KiB"] for readings in under_way.readings.values()), flush=True)
         if time.monotonic() > deadline and under_way.counts["jobs"] >= len(KINDS_OF_JOB):
             break
     print(", ".join(f"{count} {what}" for what, count in sorted(under_way.counts.items())))

@@ -15,7 +15,8 @@ ALWAYS = [
 ]
 OF_A_JOB = [
     "jobs/{job}", "jobs/{job}/neighbours?rank=0", "jobs/{job}/traces", "jobs/{job}/report",
-    "jobs/{job}/timeline?track=task_cpu_usr", "query?track=task_cpu_usr,task_rss,mpi_time&job={job}&scope=rank",
+    "jobs/{job}/timeline?track=task_cpu_usr",
+    "query?track=task_cpu_usr,task_rss,mpi_time&job={job}&scope=rank",
 ]
 OF_A_TRACE = ["jobs/{job}/profile", "jobs/{job}/timeline?width=500"]
 WRONG = ["query?track=none", "jobs/none", "query?track=cpu_usr&from=later", "none"]

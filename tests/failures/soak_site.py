@@ -20,7 +20,7 @@ class Host:
         self.holder.await_message("ready")
         user = ["--user", "--preserve-credentials"] if os.geteuid() else []
         self.enter = ["nsenter", "--target", children(self.holder.popen.pid)[0], *user, "--pid", "--mount",
-                      f"--wd={folder}"]
+                      "env", f"--chdir={folder}"]
 
     def close(self):
         self.holder.stop(signal.SIGKILL)
