@@ -128,6 +128,7 @@ export class TrackStrip {
     const scale = complete?.holds(wanted) ? complete : wanted;
 
     this.latest.want([scale, scene.ranks, scene.context.url.get("finding")], async () => {
+      this.complete = null; // If this fails, the next move asks again.
       const { series, finest } = await loadTrack(scene, track, scale.window, Math.ceil(scale.width / PIXELS_A_POINT));
       const { origin } = scene.clock;
 
