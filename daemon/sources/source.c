@@ -1,22 +1,16 @@
-/* The list of all sources. */
+/* The table of sources, and sets of them. */
 #include "daemon/sources/source.h"
 
 #include <string.h>
 
-/*
- * The task scan is slow and its length varies, so it comes after all that it could delay and that
- * is read in each tick. The source net takes the bytes that infiniband has read.
- */
-/* clang-format off */
 const struct source *const sources[] = {
-    &cpu_source, &memory_source, &disk_source, &infiniband_source, &net_source, &load_source,
-    &pressure_source, &fs_source, &paging_source, &tcp_source, &numa_source, &energy_source,
-    &link_source, &self_source,
-    &tasks_source, &agent_source, &cgroup_source, &perf_source,
-    &interrupts_source, &frequency_source, &gpu_source,
+#define SOURCE(name) &name##_source,
+#include "daemon/sources/source-list.h"
+#undef SOURCE
 };
-/* clang-format on */
 const size_t source_count = COUNT_OF(sources);
+
+_Static_assert(COUNT_OF(sources) < 32, "a set of sources needs a wider type");
 
 static int unknown_source(const char *name, size_t length, struct error *err)
 {

@@ -59,13 +59,9 @@ struct source {
     void (*destroy)(void *state);
 };
 
-extern const struct source cpu_source, memory_source, disk_source, net_source, load_source,
-    tasks_source, cgroup_source;
-extern const struct source infiniband_source, pressure_source, fs_source, paging_source, tcp_source,
-    link_source, numa_source, energy_source, self_source, interrupts_source, frequency_source,
-    gpu_source;
-
-extern const struct source perf_source, agent_source;
+#define SOURCE(name) extern const struct source name##_source;
+#include "daemon/sources/source-list.h"
+#undef SOURCE
 
 /* In the order in which they are read. A set of them is 1 << index for each. */
 extern const struct source *const sources[];
