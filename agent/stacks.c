@@ -17,6 +17,7 @@ static struct {
     int depth;                              /* of call sites; 0 for none */
     _Atomic uint64_t sites[CALL_SITES_MAX]; /* hashes of stacks; a site's place is its number */
     atomic_bool overflowed;
+    bool unheard; /* no sampler listened when the log was opened */
 } self;
 
 static void read_settings(void)
@@ -34,14 +35,6 @@ static void read_settings(void)
     self.depth = (int)number;
 }
 
-/* A sampled process has something to record from its start. */
-static void open_log(void)
-{
-    read_settings();
-    if (self.sampler[0])
-        rank_open();
-}
-
 /* It waits for nothing. If there is no sampler, whoever failed to start it has said why. */
 static void ask_sampler(void)
 {
@@ -50,8 +43,20 @@ static void ask_sampler(void)
 
     read_settings();
     fd = self.sampler[0] ? live_connect(self.sampler) : -1;
+    self.unheard = fd < 0;
     if (fd >= 0)
         send(fd, id, strlen(id), MSG_NOSIGNAL);
+}
+
+/*
+ * A sampled process has something to record from its start. A call in another library's constructor
+ * may have opened its log before the node's sampler was started.
+ */
+static void open_log(void)
+{
+    read_settings();
+    if (self.sampler[0] && rank_open() && self.unheard)
+        ask_sampler();
 }
 
 static void start_call_sites(int rank UNUSED, int size UNUSED)
