@@ -133,18 +133,30 @@ int helpers_start(struct helpers *helpers)
     return r;
 }
 
-bool helpers_wait(struct helpers *helpers, int64_t timeout)
+/* Called with the lock. */
+static bool await_added(struct helpers *helpers, int64_t timeout)
 {
     int64_t end = clock_now(CLOCK_MONOTONIC) + timeout;
-    bool ended;
 
-    pthread_mutex_lock(&helpers->lock);
     while (helpers->awaited > 0 && wait_until(&helpers->done, &helpers->lock, end))
         continue;
-    ended = helpers->awaited == 0;
+    return helpers->awaited == 0;
+}
+
+bool helpers_await_all(struct helpers *helpers, int64_t timeout)
+{
+    HOLD(&helpers->lock);
+
+    return await_added(helpers, timeout);
+}
+
+bool helpers_wait(struct helpers *helpers, int64_t timeout)
+{
+    HOLD(&helpers->lock);
+    bool ended = await_added(helpers, timeout);
+
     helpers->awaited = 0;
     helpers->waited = MAX(clock_now(CLOCK_MONOTONIC), helpers->waited + 1);
-    pthread_mutex_unlock(&helpers->lock);
     return ended;
 }
 

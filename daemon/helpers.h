@@ -37,6 +37,9 @@ int helpers_start(struct helpers *helpers);
 /* Waits at most `timeout` for the errands added since the last wait. Gives whether they ended. */
 bool helpers_wait(struct helpers *helpers, int64_t timeout);
 
+/* The same, but the next wait is for those errands too. */
+bool helpers_await_all(struct helpers *helpers, int64_t timeout);
+
 /* While it is queued or running, only `asked` may be read, and nothing changed. */
 bool helpers_busy(struct helpers *helpers, const struct errand *errand);
 

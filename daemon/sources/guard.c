@@ -1,11 +1,9 @@
-/* Hands work to a detached thread, and gives up on one that the kernel keeps waiting. */
+/* Hands work to a helper thread, and gives up on one that the kernel keeps waiting. */
 #include "daemon/sources/guard.h"
 
-#include "base/clock.h"
-#include "base/waiting.h"
+#include "daemon/helpers.h"
 #include "daemon/sources/procfile.h"
 #include "daemon/sources/threadfile.h"
-#include "daemon/threads.h"
 
 #include <fcntl.h>
 #include <setjmp.h>
@@ -15,8 +13,12 @@
 #define LEFT_BEHIND UINT64_MAX
 
 struct shift {
-    struct guard *guard;
-    struct shift *next; /* of those left behind */
+    struct errand errand;
+    struct shift *next;      /* of the idle ones */
+    struct helpers *helpers; /* its own, so that it never queues behind one that is stuck */
+    int (*work)(struct shift *shift, void *data);
+    void *data;
+    int result;
     pid_t tid;
     pid_t target;
     uint64_t calls;
@@ -25,113 +27,88 @@ struct shift {
 };
 
 struct guard {
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    int (*work)(struct shift *shift, void *data); /* NULL once it is done */
-    void *data;
-    int result;
-    struct shift *current;
-    struct shift *stuck;
-    int holders; /* the owner and the threads; the last to go frees it */
-    bool closing;
+    size_t stuck_count;
+    struct shift *stuck[GUARD_THREADS_MAX];
 };
+
+/* These keep their threads for later work: libproc2 leaks 256 KiB for each thread that has used it.
+ */
+static struct shift *idle;
+
+static void shift_run(struct errand *errand)
+{
+    struct shift *shift = (struct shift *)errand;
+
+    if (!shift->tid)
+        shift->tid = (pid_t)syscall(SYS_gettid);
+    if (setjmp(shift->end) == 0)
+        shift->result = shift->work(shift, shift->data);
+}
+
+static void shift_destroy(struct errand *errand)
+{
+    free(errand);
+}
+
+static struct shift *shift_new(void)
+{
+    AUTO_FREE struct shift *shift = calloc(1, sizeof(*shift));
+
+    if (!shift)
+        return NULL;
+    shift->errand = (struct errand){.run = shift_run, .destroy = shift_destroy};
+    shift->helpers = helpers_new();
+    return shift->helpers ? TAKE(shift) : NULL;
+}
+
+static void shift_drop(struct shift *shift)
+{
+    struct helpers *helpers = shift->helpers;
+
+    helpers_drop(helpers, &shift->errand);
+    helpers_free(helpers);
+}
+
+static struct shift *shift_take(void)
+{
+    struct shift *shift = idle;
+
+    if (!shift)
+        return shift_new();
+    idle = shift->next;
+    return shift;
+}
+
+static void shift_rest(struct shift *shift)
+{
+    shift->next = idle;
+    idle = shift;
+}
 
 struct guard *guard_new(void)
 {
-    struct guard *guard = calloc(1, sizeof(*guard));
-
-    if (!guard)
-        return NULL;
-    guard->holders = 1;
-    pthread_mutex_init(&guard->lock, NULL);
-    condition_init(&guard->changed);
-    return guard;
-}
-
-/* Called with the lock. */
-static void let_go(struct guard *guard)
-{
-    bool last = --guard->holders == 0;
-
-    pthread_mutex_unlock(&guard->lock);
-    if (!last)
-        return;
-    pthread_cond_destroy(&guard->changed);
-    pthread_mutex_destroy(&guard->lock);
-    free(guard);
+    return calloc(1, sizeof(struct guard));
 }
 
 void guard_free(struct guard *guard)
 {
     if (!guard)
         return;
-    pthread_mutex_lock(&guard->lock);
-    guard->closing = true;
-    pthread_cond_signal(&guard->changed);
-    let_go(guard);
+    for (size_t i = 0; i < guard->stuck_count; i++)
+        shift_drop(guard->stuck[i]);
+    free(guard);
 }
 
-static void serve(struct shift *shift)
+static void rest_returned(struct guard *guard)
 {
-    struct guard *guard = shift->guard;
+    for (size_t i = guard->stuck_count; i-- > 0;) {
+        struct shift *shift = guard->stuck[i];
 
-    pthread_mutex_lock(&guard->lock);
-    shift->tid = (pid_t)syscall(SYS_gettid);
-    while (!guard->closing) {
-        int result;
-
-        if (!guard->work) {
-            pthread_cond_wait(&guard->changed, &guard->lock);
+        if (helpers_busy(shift->helpers, &shift->errand))
             continue;
-        }
-        pthread_mutex_unlock(&guard->lock);
-        result = guard->work(shift, guard->data);
-        pthread_mutex_lock(&guard->lock);
-        guard->result = result;
-        guard->work = NULL;
-        pthread_cond_signal(&guard->changed);
+        guard->stuck[i] = guard->stuck[--guard->stuck_count];
+        shift_rest(shift);
     }
-    pthread_mutex_unlock(&guard->lock);
-}
-
-static void end_shift(struct shift *shift)
-{
-    struct guard *guard = shift->guard;
-    struct shift **link = &guard->stuck;
-
-    pthread_mutex_lock(&guard->lock);
-    while (*link && *link != shift)
-        link = &(*link)->next;
-    if (*link)
-        *link = shift->next;
-    free(shift);
-    let_go(guard);
-}
-
-static void *run_shift(void *shift)
-{
-    if (setjmp(((struct shift *)shift)->end) == 0)
-        serve(shift);
-    end_shift(shift);
-    return NULL;
-}
-
-static int begin_shift(struct guard *guard)
-{
-    AUTO_FREE struct shift *shift = calloc(1, sizeof(*shift));
-    int r;
-
-    if (!shift)
-        return -ENOMEM;
-    if (guard->holders > GUARD_THREADS_MAX)
-        return -EBUSY;
-    shift->guard = guard;
-    r = thread_start(run_shift, shift);
-    if (r < 0)
-        return r;
-    guard->holders++;
-    guard->current = TAKE(shift);
-    return 0;
 }
 
 /* On a busy node a thread can be long in a call only because it gets no CPU. */
@@ -144,55 +121,54 @@ static bool sleeps(const struct shift *shift)
            !thread_stat_parse((const char *)text.data, &row) || row.state != 'R';
 }
 
-static int await_work(struct guard *guard)
+/* Gives false if it is left behind. */
+static bool await_work(struct shift *shift)
 {
-    struct shift *shift = guard->current;
-    uint64_t earlier = 0;
+    for (uint64_t earlier = 0; !helpers_await_all(shift->helpers, GUARD_PATIENCE);) {
+        uint64_t call = atomic_load(&shift->call);
 
-    while (guard->work) {
-        int64_t end = clock_now(CLOCK_MONOTONIC) + GUARD_PATIENCE;
-        uint64_t call;
-
-        if (wait_until(&guard->changed, &guard->lock, end))
-            continue;
-        call = atomic_load(&shift->call);
         if (call && call == earlier && sleeps(shift) &&
-            atomic_compare_exchange_strong(&shift->call, &call, LEFT_BEHIND)) {
-            shift->next = guard->stuck;
-            guard->stuck = TAKE(guard->current);
-            guard->work = NULL;
-            return -ETIMEDOUT;
-        }
+            atomic_compare_exchange_strong(&shift->call, &call, LEFT_BEHIND))
+            return false;
         earlier = call;
     }
-    return guard->result;
+    return true;
 }
 
 int guard_run(struct guard *guard, int (*work)(struct shift *shift, void *data), void *data)
 {
+    struct shift *shift;
     int r;
 
-    pthread_mutex_lock(&guard->lock);
-    r = guard->current ? 0 : begin_shift(guard);
-    if (r == 0) {
-        guard->work = work;
-        guard->data = data;
-        pthread_cond_signal(&guard->changed);
-        r = await_work(guard);
+    rest_returned(guard);
+    if (guard->stuck_count == COUNT_OF(guard->stuck))
+        return -EBUSY;
+    shift = shift_take();
+    if (!shift)
+        return -ENOMEM;
+    shift->work = work;
+    shift->data = data;
+    helpers_add(shift->helpers, &shift->errand);
+    r = helpers_start(shift->helpers);
+    if (r < 0) {
+        shift_drop(shift);
+        return r;
     }
-    pthread_mutex_unlock(&guard->lock);
-    return r;
+    if (!await_work(shift)) {
+        guard->stuck[guard->stuck_count++] = shift;
+        return -ETIMEDOUT;
+    }
+    shift_rest(shift);
+    return shift->result;
 }
 
-bool guard_is_stuck(struct guard *guard, pid_t target)
+bool guard_is_stuck(const struct guard *guard, pid_t target)
 {
-    const struct shift *shift;
-
-    pthread_mutex_lock(&guard->lock);
-    for (shift = guard->stuck; shift && target >= 0 && shift->target != target;)
-        shift = shift->next;
-    pthread_mutex_unlock(&guard->lock);
-    return shift;
+    for (size_t i = 0; i < guard->stuck_count; i++) {
+        if (target < 0 || guard->stuck[i]->target == target)
+            return true;
+    }
+    return false;
 }
 
 void shift_enter(struct shift *shift, pid_t target)

@@ -2,7 +2,7 @@
  * Runs work that may have to wait for another process, as reading its stat does while it is in the
  * middle of an exec. The work runs on the guard's thread while the caller waits, so the two share
  * all data. If it sleeps too long in a marked call, the caller goes on and that thread is left
- * behind.
+ * behind. All guards share their idle threads, so one thread must make all calls to them.
  */
 #pragma once
 
@@ -25,8 +25,8 @@ void guard_free(struct guard *guard);
  */
 int guard_run(struct guard *guard, int (*work)(struct shift *shift, void *data), void *data);
 
-/* Whether a thread that was left behind still waits for that task; with -1, for any. */
-bool guard_is_stuck(struct guard *guard, pid_t target);
+/* Whether a thread that was left behind waited for that task as this run began; with -1, any. */
+bool guard_is_stuck(const struct guard *guard, pid_t target);
 
 /*
  * These two mark a call, which must use nothing that the caller of guard_run() does. If the second
