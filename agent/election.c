@@ -2,16 +2,28 @@
  * A library of its own, which `rankmon run` preloads: on a node that run is not on, the first rank
  * to bind an address starts rankmon-node there. It wraps nothing, and leaves nothing open.
  */
+#include "base/hash.h"
 #include "base/text.h"
 #include "wire/live.h"
 #include "wire/run-nodes.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
+
+#define NODE_ELECTION_PAUSE (50 * MSEC) /* for the winner to begin listening */ // LIMITS
+
+enum outcome {
+    JOINED,
+    FAILED,
+    SILENT,  /* the address is bound, and takes no connection */
+    FOREIGN, /* another user listens there */
+};
 
 static struct {
     pid_t pid; /* that has joined; a forked child has not */
@@ -84,38 +96,83 @@ static bool say(int connection, char word, int64_t patience)
            (!live_await(connection, patience) || recv(connection, &word, 1, 0) == 0);
 }
 
-static bool try_to_join(const char *job)
+static enum outcome try_to_join(const char *job)
 {
     AUTO_CLOSE int listener = live_listen(member.address);
     /* Before the program starts, so that it never finds itself without a member. */
     AUTO_CLOSE int connection = live_connect(member.address);
 
+    if (listener == -EADDRINUSE && connection < 0)
+        return connection == -EPERM ? FOREIGN : SILENT;
     if (listener >= 0) {
         start_program(job, listener);
         close(TAKE_FD(listener));
     }
-    return connection >= 0 && say(connection, NODE_JOIN, NODE_START_WAIT);
+    return connection >= 0 && say(connection, NODE_JOIN, NODE_START_WAIT) ? JOINED : FAILED;
 }
 
-static bool is_on_other_node(void)
+/* Gives false if the address is somebody else's. */
+static bool hold_election(const char *job, const char *token)
 {
-    const char *nodes = secure_getenv(RUN_NODES_VARIABLE), *home = getenv(RUN_HOST_VARIABLE);
-    struct utsname host;
+    enum outcome outcome = FAILED;
 
-    return nodes && home && uname(&host) == 0 && !text_equal(host.nodename, home) &&
-           access(nodes, W_OK) == 0;
+    live_address(member.address, "node", token);
+    for (int i = 0; i < NODE_ELECTION_TRIES && outcome != JOINED && outcome != FOREIGN; i++) {
+        if (outcome == SILENT)
+            poll(NULL, 0, NODE_ELECTION_PAUSE / MSEC);
+        outcome = try_to_join(job);
+    }
+    if (outcome == JOINED)
+        member.pid = getpid();
+    return outcome == JOINED || outcome == FAILED;
+}
+
+/* `run` passes on what the nodes' logs hold. */
+static void warn(const char *stem, const char *host)
+{
+    AUTO_FREE char *path = text_format("%s.log", stem);
+    AUTO_CLOSE int fd = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
+
+    dprintf(fd,
+            NODE_PROGRAM ": warning: another program on %s holds the socket %s, so this run took "
+                         "a different one; 'ss -xap' there names that program\n",
+            host, member.address);
+}
+
+/*
+ * Anyone may bind an abstract address, so the node's ranks may have to agree on a new one that
+ * nobody could foresee. The first to make a link names it: that is atomic on any file system.
+ */
+static void elect(const char *job, const char *nodes, const char *host)
+{
+    char drawn[sizeof(uint64_t) * 2 + 1] = "";
+    bool drew = false;
+
+    for (int round = 0; !hold_election(job, round ? drawn : job) && !drew; round++) {
+        AUTO_FREE char *stem =
+            text_format("%s/%016" PRIx64 "-address%d", nodes, hash_text(0, host), round);
+
+        snprintf(drawn, sizeof(drawn), "%016" PRIx64, hash_unique());
+        if (!stem)
+            return;
+        drew = symlink(drawn, stem) == 0;
+        if (drew)
+            warn(stem, host);
+        else if (readlink(stem, drawn, sizeof(drawn) - 1) < 0)
+            return;
+    }
 }
 
 __attribute__((constructor)) static void join(void)
 {
+    const char *nodes = secure_getenv(RUN_NODES_VARIABLE), *home = getenv(RUN_HOST_VARIABLE);
     const char *job = getenv(LIVE_JOB_VARIABLE);
     int saved = errno;
+    struct utsname host;
 
-    if (job && is_on_other_node()) {
-        live_address(member.address, "node", job);
-        for (int i = 0; !member.pid && i < NODE_ELECTION_TRIES; i++)
-            member.pid = try_to_join(job) ? getpid() : 0;
-    }
+    if (job && nodes && home && uname(&host) == 0 && !text_equal(host.nodename, home) &&
+        access(nodes, W_OK) == 0)
+        elect(job, nodes, host.nodename);
     errno = saved;
 }
 

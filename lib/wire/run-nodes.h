@@ -5,6 +5,7 @@
  *     NAME.frames   the samples
  *     NAME.clock    lines of "MONOTONIC REALTIME OFFSET ERROR": the node's clocks against the run's
  *     NAME.log      warnings
+ *     NAME          a link that names another address for the election, if the usual one is taken
  *     NAME.open     exists while they are written
  *
  * NAME starts with the hash of the host's name, in 16 hexadecimal digits.

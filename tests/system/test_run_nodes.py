@@ -1,5 +1,6 @@
 """`rankmon run` across nodes: on namespaces whose clocks disagree, and under a real Slurm."""
 
+import concurrent.futures
 import os
 import re
 import shutil
@@ -118,6 +119,32 @@ def test_one_daemon_a_node_with_no_rank_s_affinity_or_streams(pair):
     unbound = run("grep", "Cpus_allowed_list", "/proc/self/status").stdout
     assert done.stdout == f"1\n{unbound}/dev/null\n/dev/null\n"
     assert nodes_with("mem_used") == {"n1", "n2"}
+
+
+SQUATTER = """import signal, socket, sys
+held = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+held.bind("\\0" + sys.argv[1][1:])
+if sys.argv[2] == "listens":
+    held.listen()
+signal.pause()
+"""
+
+
+@pytest.mark.parametrize("manner", ["listens", "binds"])
+def test_a_node_is_sampled_once_though_another_user_holds_its_election_s_socket(pair, background, manner):
+    script = ("\"$@\" 2 sh -c 'grep -o @rankmon-node-.* /proc/net/unix >> seen; true'; mv seen address;"
+              ' until [ -e held ]; do sleep 0.05; done; "$@" 4 pgrep -c -r RSD -x rankmond')
+    with concurrent.futures.ThreadPoolExecutor() as threads:
+        job = threads.submit(pair.run, "--no-trace", "sh", "-c", script, "sh", *pair.mpirun("mpich")[:-1])
+        wait_for(lambda: Path("address").exists() and not pair.programs("n2"), "the end of the first step")
+        address = Path("address").read_text().split()[0]
+        background([*pair.cluster["n2"].in_network(), "setpriv", "--reuid=65534", "/usr/bin/python3", "-c",
+                    SQUATTER, address, manner])
+        wait_for(lambda: address in pair.cluster["n2"].network("cat", "/proc/net/unix").stdout, "the socket")
+        Path("held").touch()
+        done = job.result()
+    assert done.stdout == 4 * "1\n"
+    assert done.stderr.count(f"warning: another program on n2 holds the socket {address}") == 1
 
 
 def test_messages_alone_line_up_a_node_behind_a_firewall(pair, build):
