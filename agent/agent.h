@@ -8,6 +8,7 @@
 #define EXPORT __attribute__((visibility("default")))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
+#define MOSTLY(condition) __builtin_expect(!!(condition), 1)
 
 /* Ends the declaration of what other libraries of the agent use. No host has a name like this. */
 #define SHARED(name) __asm__("rankmon_core_" #name) EXPORT

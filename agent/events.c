@@ -21,6 +21,7 @@ static void refill(struct events *events, int64_t left)
     int64_t room = events->file->buffer_size - LOG_RECORD_SIZE_MAX - LOG_BUFFER_SLACK;
 
     events->at = events->file->buffer;
+    events->bias = events->file->written - (uintptr_t)events->at;
     events->limit = events->at + (left > 0 ? MIN(left, room) : room);
     events->end = events->limit + LOG_BUFFER_SLACK;
     events->buffer_time = events->time;

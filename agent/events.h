@@ -4,6 +4,9 @@
 #include "agent/logfile.h"
 #include "agent/rank.h"
 
+#include <endian.h>
+#include <string.h>
+
 #define EVENTS_PATH_SIZE (PATH_MAX + 64)
 
 struct events {
@@ -12,6 +15,7 @@ struct events {
     uint8_t *limit; /* a call may start before this */
     uint8_t *end;   /* and any other record before this */
     uint64_t time;  /* of the last record */
+    uint64_t bias;  /* added to an address in the buffer, it gives the length up to there */
 
     uint64_t buffer_time;      /* of the last record before the buffer */
     struct log_digest *digest; /* mapped, once records are counted instead of kept */
@@ -40,27 +44,54 @@ void events_put_cpu_time(struct events *events, uint64_t time) SHARED(events_put
 ALWAYS_INLINE void events_commit(struct events *events, uint8_t *end)
 {
     events->at = end;
-    PUBLISH(events->file->length, events->file->written + (uint64_t)(end - events->file->buffer));
+    PUBLISH(events->file->length, (uintptr_t)end + events->bias);
 }
 
-/* Appends a record and gives its start, or NULL. A time that falls is raised. */
+/* As varint_write(), laid out for a number that is mostly small. */
+ALWAYS_INLINE uint8_t *events_write_field(uint8_t *at, uint64_t value)
+{
+    if (RARELY(value >= 0x80))
+        return varint_write(at, value);
+    *at = (uint8_t)value;
+    return at + 1;
+}
+
+/* The same for ticks, which take one byte or two by chance, so that no branch tells these apart. */
+ALWAYS_INLINE uint8_t *events_write_ticks(uint8_t *at, uint64_t ticks)
+{
+    bool two = ticks >= 0x80;
+    uint16_t bytes = htole16((uint16_t)((ticks + (ticks & 0x3f80)) | (uint64_t)two << 7));
+
+    if (RARELY(ticks >= 0x4000))
+        return varint_write(at, ticks);
+    memcpy(at, &bytes, sizeof(bytes));
+    return at + 1 + two;
+}
+
+/* As events_append(), where there is known to be room. */
+ALWAYS_INLINE uint8_t *events_write(struct events *events, unsigned kind, uint64_t time,
+                                    const uint64_t *fields, size_t count)
+{
+    uint64_t ticks = time > events->time ? time - events->time : 0;
+    uint8_t *start = events->at;
+    uint8_t *at;
+
+    events->time += ticks;
+    at = events_write_ticks(varint_write(start, LOG_HEAD(kind, count)), ticks);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++)
+        at = events_write_field(at, fields[i]);
+    events_commit(events, at);
+    return start;
+}
+
+/* Appends a record and gives its start, or NULL. A time that falls is raised: 0 is the cheapest. */
 ALWAYS_INLINE uint8_t *events_append(struct events *events, unsigned kind, uint64_t time,
                                      const uint64_t *fields, size_t count)
 {
-    uint8_t *start;
-    uint8_t *at;
-
     if (RARELY(events->at >= events->end) && !events_empty_buffer(events))
         return NULL;
-    time = MAX(time, events->time);
-    start = events->at;
-    at = varint_write(varint_write(start, LOG_HEAD(kind, count)), time - events->time);
-#pragma GCC unroll 8
-    for (size_t i = 0; i < count; i++)
-        at = varint_write(at, fields[i]);
-    events->time = time;
-    events_commit(events, at);
-    return start;
+    return events_write(events, kind, time, fields, count);
 }
 
 #define events_put(events, kind, time, ...) events_append(events, kind, time, FIELDS(__VA_ARGS__))
@@ -78,7 +109,7 @@ ALWAYS_INLINE void events_enter(struct events *events, uint64_t time, uint32_t r
     if (RARELY(events->at >= events->limit || rank_state.extras))
         events_enter_slowly(events, time, region);
     else
-        events_put(events, LOG_ENTER, time, region);
+        events_write(events, LOG_ENTER, time, FIELDS(region));
 }
 
 ALWAYS_INLINE void events_leave(struct events *events, uint64_t time)

@@ -23,7 +23,7 @@ void live_refresh(struct live_thread *thread, uint64_t ticks) SHARED(live_refres
 
 ALWAYS_INLINE void live_enter(void **place, uint32_t call, uint64_t ticks)
 {
-    struct live_thread *thread = *place ? *place : live_join(place);
+    struct live_thread *thread = MOSTLY(*place) ? *place : live_join(place);
 
     LIVE_STORE(thread->entered, ticks);
     LIVE_STORE(thread->call, call);
@@ -46,6 +46,6 @@ ALWAYS_INLINE void live_leave(void **place, uint64_t ticks)
     struct live_thread *thread = *place;
 
     LIVE_STORE(thread->account, (thread->account & ~UINT64_C(1)) + 2 * ticks);
-    if (__builtin_expect(ticks >= thread->due, 0))
+    if (RARELY(ticks >= thread->due))
         live_refresh(thread, ticks);
 }

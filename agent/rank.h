@@ -25,7 +25,7 @@ extern struct rank_state rank_state SHARED(rank_state);
 
 static inline uint64_t rank_ticks(void)
 {
-    return rank_state.cycles ? clock_cycles() : (uint64_t)clock_now(CLOCK_MONOTONIC);
+    return MOSTLY(rank_state.cycles) ? clock_cycles() : (uint64_t)clock_now(CLOCK_MONOTONIC);
 }
 
 /* These guard the tables of MPI handles, at no cost where MPI itself may not be entered twice. */

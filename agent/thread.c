@@ -60,6 +60,7 @@ static void give_back(struct thread *thread)
     }
     thread->totals->returned = now;
     thread->in_call = false;
+    thread->forwarded.frame = NULL;
     thread->depth = 0;
     thread->folded = 0;
     pool.lent[thread->place] = false;

@@ -15,13 +15,24 @@ struct frame {
     bool folds;
 };
 
+/* The MPI call that the library has for a thread: what it takes to end it if it never returns. */
+struct forwarded {
+    const void *frame;     /* in the wrapper's stack, and never read; NULL while there is no call */
+    struct events *events; /* NULL if it is only counted */
+    uint8_t *premature;    /* a record to take back */
+    uint16_t region;
+    bool announced; /* its LOG_ENTER is written */
+    bool is_mpi_time;
+};
+
 struct thread {
     bool in_call;    /* of MPI, or in the agent's own code: calls from there are passed on unseen */
     uint32_t folded; /* how many of its frames hide what is beneath them */
     struct log_totals *totals;
+    void *live; /* what the daemon sees of it */
+    struct forwarded forwarded;
     struct events events;
     struct events sink;
-    void *live;   /* what the daemon sees of it */
     void *stacks; /* what samples it */
 
     uint32_t place;

@@ -11,7 +11,7 @@
 #include "agent/check/requests.h"
 #include "agent/check/sites.h"
 #include "agent/check/types.h"
-#include "agent/rank.h"
+#include "agent/jumps.h"
 #include "base/text.h"
 
 static struct {
@@ -77,6 +77,15 @@ static int on_finalizing(MPI_Comm comm UNUSED, int key UNUSED, void *value UNUSE
     return MPI_SUCCESS;
 }
 
+/* The statuses stay, in case the jump is misjudged and the library still has them. */
+static void on_jump(const void *target)
+{
+    while (current && !inside && rank_state.counting && jump_leaves(target, current)) {
+        current->own_statuses = false;
+        checker_after(current, MPI_ERR_OTHER);
+    }
+}
+
 static void begin(void)
 {
     KEEP_ERRNO;
@@ -102,6 +111,7 @@ static void begin(void)
     PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalizing, &key, NULL);
     PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     PMPI_Comm_free_keyval(&key);
+    jump_watcher = on_jump;
     self.on = true;
 }
 
@@ -217,7 +227,7 @@ static void enter_call(struct checked *call, struct function *function)
     if (function->shape == SHAPE_TYPE_FREE && call->arguments[0])
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): the number was made from this type */
         type_forget(*(MPI_Datatype *)call->arguments[0]);
-    /* After a longjmp() out of a call, this one lies where that one did, or above it. */
+    /* After a setcontext() out of a call, this one lies where that one did, or above it. */
     if ((uintptr_t)current <= (uintptr_t)call)
         current = NULL;
     if (current && is_internal(current, call->caller))

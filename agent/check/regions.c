@@ -5,8 +5,9 @@
 #include "base/limits.h"
 #include "base/macros.h"
 
+#include <signal.h>
 #include <string.h>
-#include <sys/uio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define PAGE 4096 /* no system has smaller ones */
@@ -103,25 +104,27 @@ static void *at(intptr_t address)
     return (void *)address; /* NOLINT(performance-no-int-to-ptr): MPI's addresses are numbers */
 }
 
-/* Asking the kernel costs more than a short message, and short buffers go only with the heap. */
-static bool is_readable(intptr_t address, bool may_remember)
+/* This call fetches its mask before it refuses the first argument, and is among the cheapest. */
+static bool page_is_readable(intptr_t page)
 {
-    static intptr_t known[CHECK_PAGES_KNOWN];
-    static void *heap_end;
-    intptr_t *slot = &known[(uintptr_t)address / PAGE % CHECK_PAGES_KNOWN];
-    char byte;
+    return syscall(SYS_rt_sigprocmask, -1, at(page), NULL, (size_t)(_NSIG / 8)) < 0 &&
+           errno == EINVAL;
+}
 
-    if (heap_end != sbrk(0)) {
-        heap_end = sbrk(0);
-        memset(known, 0, sizeof(known));
+/* Every page is tried each time, since any may have been unmapped or protected since the last. */
+static bool is_readable(const struct region *region)
+{
+    intptr_t tried = -1;
+
+    for (size_t i = 0; i < region->spans.count; i++) {
+        const struct span *span = &region->spans.items[i];
+
+        for (intptr_t page = span->start & -PAGE; page < span->end; page += PAGE) {
+            if (page != tried && !page_is_readable(page))
+                return false;
+            tried = page;
+        }
     }
-    if (may_remember && *slot == (address | (PAGE - 1)))
-        return true;
-    if (process_vm_readv(getpid(), &(struct iovec){&byte, 1}, 1, &(struct iovec){at(address), 1}, 1,
-                         0) < 0 &&
-        errno == EFAULT)
-        return false;
-    *slot = address | (PAGE - 1);
     return true;
 }
 
@@ -156,13 +159,8 @@ uint64_t region_checksum(const struct region *region)
 {
     const struct span *spans = region->spans.items;
     uint64_t lanes[LANES] = {0}, hash = 0;
-    intptr_t last;
 
-    if (region->spans.count == 0)
-        return 0;
-    last = spans[region->spans.count - 1].end - 1;
-    if (!is_readable(spans->start, last - spans->start < CHECK_SHORT_BUFFER) ||
-        !is_readable(last, last - spans->start < CHECK_SHORT_BUFFER))
+    if (region->spans.count == 0 || !is_readable(region))
         return 0;
     for (size_t i = 0; i < region->spans.count; i++)
         hash_span(lanes, at(spans[i].start), (size_t)(spans[i].end - spans[i].start));

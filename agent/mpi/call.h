@@ -45,6 +45,7 @@ struct watch {
     MPI_Status few_statuses[WATCHED_ON_STACK];
 };
 
+/* Unless a row hands it to a function, its address is never taken and it lives in registers. */
 struct call {
     struct thread *thread;
     struct events *events; /* NULL if the call is only counted */
@@ -57,13 +58,14 @@ struct call {
 
     /* From a row's `before` to its `after`. */
     struct transfer transfer;
-    uint64_t request; /* the id that was posted */
-    uint64_t closing; /* the HANDLE_KEY of the window or file that the call frees */
-    MPI_Status status;
+    uint64_t request;   /* the id that was posted */
+    uint64_t closing;   /* the HANDLE_KEY of the window or file that the call frees */
+    MPI_Status *status; /* in place of MPI_STATUS_IGNORE */
     struct watch watch;
 };
 
-#define PUT_AT_ENTRY(call, kind, ...) events_put((call)->events, kind, (call)->entered, __VA_ARGS__)
+/* It follows the call's LOG_ENTER, and takes that one's time. */
+#define PUT_AT_ENTRY(call, kind, ...) events_put((call)->events, kind, 0, __VA_ARGS__)
 #define PUT_AT_RETURN(call, kind, ...)                                                             \
     events_put((call)->events, kind, (call)->returned, __VA_ARGS__)
 
@@ -81,10 +83,10 @@ ALWAYS_INLINE bool call_begin(struct call *call, enum call_id id)
 {
     struct thread *thread;
 
-    if (!atomic_load_explicit(&rank_state.counting, memory_order_acquire))
+    if (RARELY(!atomic_load_explicit(&rank_state.counting, memory_order_acquire)))
         return false;
     thread = thread_get();
-    if (!thread || thread->in_call)
+    if (RARELY(!thread || thread->in_call))
         return false;
     thread->in_call = true;
     call->thread = thread;
@@ -92,6 +94,7 @@ ALWAYS_INLINE bool call_begin(struct call *call, enum call_id id)
     call->id = id;
     call->announced = false;
     call->premature = NULL;
+    call->transfer = (struct transfer){.kind = TRANSFER_NONE};
     call->watch.allocated = NULL;
     return true;
 }
@@ -120,6 +123,28 @@ ALWAYS_INLINE void call_awaits(struct call *call, MPI_Comm comm, int peer, int t
     live_peer(&call->thread->live, id, peer, tag);
 }
 
+/* Comes just before the library's function. */
+ALWAYS_INLINE void call_forward(const struct call *call, enum call_id id, const void *frame)
+{
+    struct forwarded *forwarded = &call->thread->forwarded;
+
+    forwarded->events = call->events;
+    forwarded->premature = call->premature;
+    forwarded->region = (uint16_t)id;
+    forwarded->announced = call->announced;
+    forwarded->is_mpi_time = call_is_mpi_time(id);
+    PUBLISH(forwarded->frame, frame);
+}
+
+/* Comes just after it. Gives false if a jump that seemed to leave the call has ended it already. */
+ALWAYS_INLINE bool call_resume(const struct call *call, const void *frame)
+{
+    if (RARELY(call->thread->forwarded.frame != frame))
+        return false;
+    PUBLISH(call->thread->forwarded.frame, NULL);
+    return true;
+}
+
 /* Gives whether the call took effect. After these two errors its outputs are set all the same. */
 ALWAYS_INLINE bool call_return(struct call *call, int result)
 {
@@ -127,7 +152,7 @@ ALWAYS_INLINE bool call_return(struct call *call, int result)
 
     call->returned = MAX(now, call->entered);
     call->result = result;
-    if (result == MPI_SUCCESS || abi_error_class(result) == MPI_ERR_TRUNCATE ||
+    if (MOSTLY(result == MPI_SUCCESS) || abi_error_class(result) == MPI_ERR_TRUNCATE ||
         abi_error_class(result) == MPI_ERR_IN_STATUS)
         return true;
     if (call->premature)
@@ -149,8 +174,6 @@ ALWAYS_INLINE void call_end(struct call *call, enum call_id id)
         totals->mpi_ticks += call->returned - call->entered;
         live_leave(&call->thread->live, call->returned);
     }
-    if (call->watch.allocated)
-        free(call->watch.allocated);
     totals->returned = call->returned;
     call->thread->in_call = false;
 }
@@ -158,5 +181,5 @@ ALWAYS_INLINE void call_end(struct call *call, enum call_id id)
 /* A status that the agent can read, even if the program wants none. */
 ALWAYS_INLINE MPI_Status *call_status(struct call *call, MPI_Status *status)
 {
-    return status == MPI_STATUS_IGNORE ? &call->status : status;
+    return status == MPI_STATUS_IGNORE ? call->status : status;
 }

@@ -1,6 +1,7 @@
 /* Turns the table of calls into the back end's wrappers. */
 #include "agent/back-end.h"
 #include "agent/ending.h"
+#include "agent/jumps.h"
 #include "agent/mpi/collectives.h"
 #include "agent/mpi/each.h"
 #include "agent/mpi/files.h"
@@ -49,26 +50,36 @@ static void initialized(enum call_id id, const struct log_anchor *entered)
 }
 
 /* An error handler may throw a C++ exception through the wrapper. */
-static __attribute__((noinline, cold)) void end_by_exception(struct call *call)
+static __attribute__((noinline, cold)) void end_by_exception(const void *frame)
 {
-    call_return(call, MPI_ERR_OTHER);
-    call_end(call, call->id);
+    if (thread_current && thread_current->forwarded.frame == frame)
+        jump_end_call(thread_current);
 }
 
-ALWAYS_INLINE void unwind(struct call *const *unfinished)
+ALWAYS_INLINE void unwind(const void *const *unfinished)
 {
     if (*unfinished)
         end_by_exception(*unfinished);
+}
+
+ALWAYS_INLINE void release(struct call *const *call)
+{
+    if (RARELY((*call)->watch.allocated))
+        free((*call)->watch.allocated);
 }
 
 /* The shapes of wrapper. `forward` is the call to the library. */
 
 #define TIMED(id, is_poll, awaits, before, forward, after)                                         \
     struct call this_call;                                                                         \
-    struct call *call = &this_call;                                                                \
+    struct call *const call = &this_call;                                                          \
+    MPI_Status spare; /* its address also stands for this stack frame */                           \
                                                                                                    \
     if (!call_begin(call, id))                                                                     \
         return forward;                                                                            \
+    AUTO(release) UNUSED struct call *const begun = call;                                          \
+                                                                                                   \
+    call->status = &spare;                                                                         \
     call_enter(call, id, rank_ticks());                                                            \
     (awaits);                                                                                      \
     if (call->events) {                                                                            \
@@ -76,10 +87,13 @@ ALWAYS_INLINE void unwind(struct call *const *unfinished)
             call_announce(call);                                                                   \
         (before);                                                                                  \
     }                                                                                              \
-    AUTO(unwind) struct call *unfinished = call;                                                   \
+    call_forward(call, id, &spare);                                                                \
+    AUTO(unwind) const void *unfinished = &spare;                                                  \
     int result = forward;                                                                          \
                                                                                                    \
-    if (call_return(TAKE(unfinished), result) && call->events)                                     \
+    if (!call_resume(call, TAKE(unfinished)))                                                      \
+        return result;                                                                             \
+    if (call_return(call, result) && call->events)                                                 \
         (after);                                                                                   \
     call_end(call, id)
 

@@ -12,7 +12,7 @@ import subprocess
 
 import measure
 
-TARGET_RATIO = 1 / 3
+TARGET_RATIO = 1 / 5
 PAIRS_A_SECOND = 100000  # the size, for each of --seconds
 
 

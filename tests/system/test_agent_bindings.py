@@ -65,6 +65,17 @@ def test_tracing_goes_on_after_an_exception_from_an_error_handler(traced, tmp_pa
     assert [kind(record) for record in done.trace.calls(0)[1].records] == []
 
 
+@pytest.mark.parametrize("mpi, flags", [("openmpi", "-O0"), ("openmpi", "-O2 -D_FORTIFY_SOURCE=2"),
+                                        ("mpich", "-O0")])
+def test_tracing_goes_on_after_a_longjmp(traced, tmp_path, mpi, flags):
+    program = compiled(tmp_path, f"mpicc.{mpi}", *flags.split(), PROGRAMS / "agent-jumps.c")
+    done = traced(*mpirun(1, mpi), program)
+    assert done.stdout == "jumped\nreturned\nreturned\n"
+    assert names(done.trace) == ["Init", "Send", "Bcast", "Probe", "Bcast", "Send", "Send", "Bcast",
+                                 "Finalize"]
+    assert done.trace.records("MpiSend") == []
+
+
 @pytest.mark.parametrize("flags", ["-Wl,-z,now,-z,relro", "-fno-plt", "-no-pie", "-pg"])
 def test_every_way_of_linking(traced, tmp_path, flags):
     program = compiled(tmp_path, "mpicc.openmpi", flags, PROGRAMS / "barrier-wait.c")

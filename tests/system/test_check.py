@@ -25,12 +25,15 @@ REDUCTION = "GLOBAL:COLLECTIVE:REDUCTION_OPERATION_MISMATCH"
 # The cases of check-mistakes.c that leave the job running, with their signatures and ranks.
 SURVIVED = {
     "returned_error": (FAILED, [0, 1]),
+    "jump_from_error": (FAILED, [0, 1]),
     "overlapping_receives": ("LOCAL:MEMORY:OVERLAP", [0]),
     "overlapping_strides": ("LOCAL:MEMORY:OVERLAP", [1]),
     "overlapping_starts": ("LOCAL:MEMORY:OVERLAP", [0]),
     "overlapping_exchange": ("LOCAL:MEMORY:OVERLAP", [0, 1]),
     "changed_buffer": ("LOCAL:MEMORY:ILLEGAL_MODIFICATION", [0]),
     "freed_buffer": ("LOCAL:MEMORY:ILLEGAL_MODIFICATION", [0]),
+    "unmapped_end_of_buffer": ("LOCAL:MEMORY:ILLEGAL_MODIFICATION", [0]),
+    "hole_in_buffer": ("LOCAL:MEMORY:ILLEGAL_MODIFICATION", [0]),
     "changed_contribution": ("LOCAL:MEMORY:ILLEGAL_MODIFICATION", [1]),
     "leaked_request": ("LOCAL:REQUEST:NOT_FREED", [1]),
     "leaked_persistent_request": ("LOCAL:REQUEST:NOT_FREED", [0, 1]),

@@ -2,7 +2,9 @@
 #include "check-cases.h"
 
 #include <malloc.h>
+#include <setjmp.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define PAIR_ONLY                                                                                  \
@@ -31,6 +33,25 @@ CASE(returned_error)
 {
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     EXPECT((SEND(a, 1, MPI_INT, wrong ? size : MPI_PROC_NULL) != MPI_SUCCESS) == wrong);
+}
+
+static jmp_buf escape;
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): MPI gives it its type */
+static void leave_call(MPI_Comm *failed UNUSED, int *code UNUSED, ...)
+{
+    longjmp(escape, 1);
+}
+
+CASE(jump_from_error)
+{
+    MPI_Errhandler handler;
+
+    MPI_Comm_create_errhandler(leave_call, &handler);
+    MPI_Comm_set_errhandler(comm, handler);
+    MPI_Errhandler_free(&handler);
+    if (!setjmp(escape))
+        SEND(a, 1, MPI_INT, wrong ? size : MPI_PROC_NULL);
 }
 
 CASE(overlapping_receives)
@@ -122,6 +143,47 @@ CASE(freed_buffer)
         WAIT(&request);
     } else if (rank == 1) {
         RECEIVE(b, 1, MPI_INT, 0);
+        SEND(b, 1, MPI_INT, 0);
+    }
+}
+
+static char *map_pages(int count)
+{
+    return mmap(NULL, (size_t)count * getpagesize(), PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+/* It ends in a page that the checker has found readable a moment before. */
+CASE(unmapped_end_of_buffer)
+{
+    char *pages = map_pages(2), *second = pages + getpagesize();
+    MPI_Request request;
+
+    if (rank == 0) {
+        MPI_Isend(second - 4, 8, MPI_BYTE, 1, 0, comm, &request);
+        RECEIVE(b, 1, MPI_INT, 1);
+        if (wrong)
+            munmap(second, getpagesize());
+        WAIT(&request);
+    } else if (rank == 1) {
+        RECEIVE(pages, 8, MPI_BYTE, 0);
+        SEND(b, 1, MPI_INT, 0);
+    }
+}
+
+CASE(hole_in_buffer)
+{
+    char *pages = map_pages(16);
+    MPI_Request request;
+
+    if (rank == 0) {
+        MPI_Isend(pages, 16 * getpagesize(), MPI_BYTE, 1, 0, comm, &request);
+        RECEIVE(b, 1, MPI_INT, 1);
+        if (wrong)
+            mprotect(pages + getpagesize(), getpagesize(), PROT_NONE);
+        WAIT(&request);
+    } else if (rank == 1) {
+        RECEIVE(pages, 16 * getpagesize(), MPI_BYTE, 0);
         SEND(b, 1, MPI_INT, 0);
     }
 }
