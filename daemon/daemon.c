@@ -11,6 +11,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/timerfd.h>
 #include <systemd/sd-daemon.h>
 
@@ -21,8 +22,10 @@ struct daemon {
     struct source_setup setup;
     struct census census;
     struct fabric fabric;
-    sd_event *event;
+    sd_event *event; /* all but the timer, since a turn of it costs a tenth of a tick */
     int timer;
+    int waiter;      /* an epoll set of those two */
+    bool event_busy; /* it may have fetched more than it has served */
     struct sampler *sampler;
     struct backlog backlog;
     struct sink *sink;
@@ -58,6 +61,7 @@ static void daemon_free(struct daemon *daemon)
     buf_free(&daemon->frame);
     sd_event_unref(daemon->event);
     close_p(&daemon->timer);
+    close_p(&daemon->waiter);
     close_p(&daemon->root);
 }
 
@@ -117,10 +121,8 @@ static int arm_timer(struct daemon *daemon)
 }
 
 /* Setting the timer anew also clears it. */
-static int on_timer(sd_event_source *source UNUSED, int fd UNUSED, uint32_t events UNUSED,
-                    void *data)
+static int on_timer(struct daemon *daemon)
 {
-    struct daemon *daemon = data;
     int64_t now = clock_now(CLOCK_MONOTONIC);
 
     if (now >= daemon->next_tick)
@@ -153,6 +155,13 @@ static int on_signal(sd_event_source *source UNUSED, const struct signalfd_sigin
     return 0;
 }
 
+static int watch(const struct daemon *daemon, int fd)
+{
+    struct epoll_event readable = {.events = EPOLLIN, .data.fd = fd};
+
+    return epoll_ctl(daemon->waiter, EPOLL_CTL_ADD, fd, &readable) < 0 ? -errno : 0;
+}
+
 static int open_loop(struct daemon *daemon, const sigset_t *signals)
 {
     int r = sd_event_new(&daemon->event);
@@ -166,9 +175,32 @@ static int open_loop(struct daemon *daemon, const sigset_t *signals)
     if (r < 0)
         return r;
     daemon->timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-    return daemon->timer < 0
-               ? -errno
-               : sd_event_add_io(daemon->event, NULL, daemon->timer, EPOLLIN, on_timer, daemon);
+    if (daemon->timer < 0)
+        return -errno;
+    daemon->waiter = epoll_create1(EPOLL_CLOEXEC);
+    if (daemon->waiter < 0)
+        return -errno;
+    r = watch(daemon, daemon->timer);
+    return r < 0 ? r : watch(daemon, sd_event_get_fd(daemon->event));
+}
+
+static int take_turn(struct daemon *daemon)
+{
+    struct epoll_event ready[2];
+    int count = epoll_wait(daemon->waiter, ready, COUNT_OF(ready), daemon->event_busy ? 0 : -1);
+    int r = count < 0 && errno != EINTR ? -errno : 0;
+
+    for (int i = 0; i < count; i++) {
+        if (ready[i].data.fd == daemon->timer)
+            r = on_timer(daemon);
+        else
+            daemon->event_busy = true;
+    }
+    if (r == 0 && daemon->event_busy) {
+        r = sd_event_run(daemon->event, 0);
+        daemon->event_busy = r > 0;
+    }
+    return r;
 }
 
 static int start_courier(struct daemon *daemon, struct error *err)
@@ -310,7 +342,7 @@ static int serve(struct daemon *daemon, struct error *err)
     sd_notify(0, "READY=1");
     while (r >= 0 && !daemon->stopping &&
            !(daemon->courier && courier_has_ended(daemon->courier))) {
-        r = sd_event_run(daemon->event, UINT64_MAX);
+        r = take_turn(daemon);
         if (r < 0 || !daemon->reloading)
             continue;
         sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%jd",
@@ -329,6 +361,7 @@ int daemon_run(struct settings *settings, struct error *err)
     struct daemon daemon = {.settings = settings,
                             .root = -1,
                             .timer = -1,
+                            .waiter = -1,
                             .backlog.limit = BACKLOG_SIZE,
                             .next_send = INT64_MAX,
                             .next_probe = INT64_MAX};

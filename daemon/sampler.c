@@ -6,9 +6,10 @@
 #include "daemon/courier.h"
 
 struct running_source {
-    void *state; /* NULL if it is not in the list */
-    struct source_status status;
+    void *state;           /* NULL if it is not in the list */
     int64_t resting_until; /* by the monotonic clock, while it has nothing to measure */
+    struct source_status *status;
+    bool is_quiet; /* the status is SOURCE_OK without a note */
 };
 
 struct sampler {
@@ -25,6 +26,7 @@ struct sampler {
     const struct courier_report *courier;
     struct source_status spool; /* it has no name until there is something to tell */
 
+    struct source_status *statuses; /* apart, since a tick seldom needs them */
     struct running_source running[];
 };
 
@@ -38,14 +40,16 @@ struct sampler *sampler_new(const struct source_setup *setup, unsigned set)
     sampler->courier = setup->courier;
     sampler->sample.note = &sampler->note;
     sampler->encoder = sampler->sample.encoder = encoder_new(setup->interval);
-    if (!sampler->encoder)
+    sampler->statuses = calloc(source_count, sizeof(*sampler->statuses));
+    if (!sampler->encoder || !sampler->statuses)
         return NULL;
     for (size_t i = 0; i < source_count; i++) {
         struct running_source *running = &sampler->running[i];
 
-        running->status = (struct source_status){.state = SOURCE_OFF,
-                                                 .reason = "not in the daemon's list of sources"};
-        text_copy(running->status.name, sizeof(running->status.name), sources[i]->name);
+        running->status = &sampler->statuses[i];
+        *running->status = (struct source_status){.state = SOURCE_OFF,
+                                                  .reason = "not in the daemon's list of sources"};
+        text_copy(running->status->name, sizeof(running->status->name), sources[i]->name);
         if (!sources_include(set, sources[i]))
             continue;
         running->state = sources[i]->create(setup);
@@ -64,6 +68,7 @@ void sampler_free(struct sampler *sampler)
             sources[i]->destroy(sampler->running[i].state);
     }
     encoder_free(sampler->encoder);
+    free(sampler->statuses);
     free(sampler);
 }
 
@@ -71,7 +76,7 @@ void sampler_free(struct sampler *sampler)
 static bool run_source(const struct source *source, struct running_source *running,
                        const struct sample *sample)
 {
-    struct source_status *status = &running->status;
+    struct source_status *status = running->status;
     enum source_state state = SOURCE_OK;
     const char *reason = sample->note->text;
     struct error err;
@@ -81,6 +86,9 @@ static bool run_source(const struct source *source, struct running_source *runni
         return false;
     sample->note->text[0] = '\0';
     r = source->sample(running->state, sample, &err);
+    if (r >= 0 && !reason[0] && running->is_quiet)
+        return false;
+    running->is_quiet = r >= 0 && !reason[0];
     if (r < 0) {
         state = r == -ENODEV ? SOURCE_OFF : SOURCE_FAILING;
         reason = err.text;
@@ -151,7 +159,7 @@ void sampler_tick(struct sampler *sampler, const struct anchor *now, bool final)
 
         if (changed || new_chunk)
             encoder_record(sampler->encoder,
-                           &(struct record){.type = RECORD_SOURCE, .source = running->status});
+                           &(struct record){.type = RECORD_SOURCE, .source = *running->status});
     }
     state_spool(sampler, new_chunk);
     encoder_tick(sampler->encoder, sample->at);

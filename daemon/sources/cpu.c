@@ -114,7 +114,7 @@ static int cpus_sample(void *state, const struct sample *sample, struct error *e
     if (r < 0)
         return r;
     /* The line of sums is passed over: it jumps when a CPU goes or comes. */
-    for (; *line; line = scan_next_line(line)) {
+    for (; *line && !text_after(line, "intr "); line = scan_next_line(line)) {
         const char *at = text_after(line, "cpu");
         uint64_t number, fields[FIELDS] = {0};
         struct cpu *cpu;

@@ -53,6 +53,16 @@ bool device_name_starts(const char *name, const char *const *prefixes)
     return *prefixes;
 }
 
+/* For so few bytes, fetching memcmp() into a cold cache costs more than comparing them. */
+static bool is_named(const struct device *device, const char *name, size_t length)
+{
+    size_t same = 0;
+
+    while (same < length && device->name[same] == name[same])
+        same++;
+    return same == length && !device->name[length];
+}
+
 static struct device *find_or_add(struct devices *devices, const struct device_line *line)
 {
     struct subject subject = {.scope = SCOPE_DEVICE};
@@ -63,7 +73,7 @@ static struct device *find_or_add(struct devices *devices, const struct device_l
         if (devices->next >= devices->list.count)
             devices->next = 0;
         device = &devices->list.items[devices->next++];
-        if (memcmp(device->name, line->name, length) == 0 && !device->name[length])
+        if (is_named(device, line->name, length))
             return device;
     }
     device = array_add(&devices->list);

@@ -25,8 +25,8 @@ static bool parse(const char *at, struct device_line *line)
         return false;
     line->identity = numbers[0] << 32 | numbers[1];
     line->name = scan_blanks(at);
-    line->name_length = strcspn(line->name, " \t\n");
-    at = line->name + line->name_length;
+    at = scan_past_word(line->name);
+    line->name_length = (size_t)(at - line->name);
     line->readable = scan_numbers(&at, fields, FIELDS) == FIELDS && *at;
     line->amounts[0] = fields[SECTORS_READ];
     line->amounts[1] = fields[SECTORS_WRITTEN];

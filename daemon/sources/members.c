@@ -82,7 +82,7 @@ int members_read(struct members *members, int root, struct member *member, size_
             return error_code(errno);
         members->open_files++;
     }
-    r = procfile_read_fd(*file, text);
+    r = procfile_read_short(*file, text);
     if (r < 0 || members->open_files > MEMBER_FILES_MAX)
         close_file(members, file);
     return r;

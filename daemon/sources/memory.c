@@ -33,8 +33,10 @@ static bool find_available(const char *text, uint64_t *available)
     static const char *const reclaimable[] = {"Buffers:", "Cached:", "SReclaimable:"};
     uint64_t part;
 
+    if (scan_keyed(text, "MemAvailable:", available))
+        return true;
     if (strstr(text, "MemAvailable:"))
-        return scan_keyed(text, "MemAvailable:", available);
+        return false;
     /* Kernels before 3.14, and some containers' stand-ins for the file, make no estimate. */
     if (!scan_keyed(text, "MemFree:", available))
         return false;

@@ -28,8 +28,9 @@ static bool parse(const char *at, struct device_line *line)
     uint64_t fields[FIELDS] = {0};
 
     line->name = scan_blanks(at);
-    line->name_length = strcspn(line->name, ":\n");
-    at = line->name + line->name_length;
+    for (at = line->name; *at && *at != ':' && *at != '\n';)
+        at++;
+    line->name_length = (size_t)(at - line->name);
     if (*at++ != ':')
         return false;
     line->readable = scan_numbers(&at, fields, FIELDS) == FIELDS;

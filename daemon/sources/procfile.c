@@ -1,13 +1,12 @@
 /* Reads files of /proc and /sys through a root descriptor. */
 #include "daemon/sources/procfile.h"
 
-#include "base/text.h"
-
 #include <fcntl.h>
 #include <linux/limits.h>
 #include <stdarg.h>
 
-#define READ_SIZE_LEAST 4096
+#define READ_SIZE_LEAST 4096 /* no page is smaller */
+#define SHORT_LINE_MAX 1024
 
 struct procfile procfile_at(int root, const char *path)
 {
@@ -21,12 +20,13 @@ void procfile_close(struct procfile *file)
     buf_free(&file->text);
 }
 
-int procfile_read_fd(int fd, struct buf *text)
+/* The kernel ends a read at the last record that fits a page. One below `full` is the file's end.
+ */
+static int read_whole(int fd, struct buf *text, ssize_t full)
 {
     ssize_t size;
 
     buf_clear(text);
-    /* The kernel cuts a read short at the end of a page, so only an empty one is the end. */
     do {
         if (text->size > PROCFILE_SIZE_MAX)
             return -EFBIG;
@@ -37,9 +37,19 @@ int procfile_read_fd(int fd, struct buf *text)
         if (size < 0)
             return error_code(errno);
         text->size += (size_t)size;
-    } while (size > 0);
+    } while (size >= full);
     text->data[text->size] = '\0';
     return 0;
+}
+
+int procfile_read_fd(int fd, struct buf *text)
+{
+    return read_whole(fd, text, 1);
+}
+
+int procfile_read_short(int fd, struct buf *text)
+{
+    return read_whole(fd, text, READ_SIZE_LEAST - SHORT_LINE_MAX);
 }
 
 static int open_once(struct procfile *file)
@@ -54,7 +64,7 @@ int procfile_read(struct procfile *file, const char **text, struct error *err)
     int r = open_once(file);
 
     if (r == 0)
-        r = procfile_read_fd(file->fd, &file->text);
+        r = procfile_read_short(file->fd, &file->text);
     if (r < 0) {
         procfile_close(file);
         return error_system(err, r, "cannot read /%s", file->path);
@@ -133,9 +143,11 @@ bool procfile_exists(int root, const char *format, ...)
 bool scan_keyed(const char *text, const char *key, uint64_t *number)
 {
     for (const char *line = text; *line; line = scan_next_line(line)) {
-        const char *value = text_after(line, key);
+        const char *value = line, *rest = key;
 
-        if (value)
+        for (; *rest && *rest == *value; rest++)
+            value++;
+        if (!*rest)
             return scan_number(&value, number);
     }
     return false;

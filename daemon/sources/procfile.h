@@ -17,7 +17,10 @@ struct procfile {
 struct procfile procfile_at(int root, const char *path);
 void procfile_close(struct procfile *file);
 
-/* Gives the whole text, which holds until the next call. After a failure it opens it anew. */
+/*
+ * Gives the whole text, as procfile_read_short() does, which holds until the next call. After a
+ * failure it opens it anew.
+ */
 int procfile_read(struct procfile *file, const char **text, struct error *err);
 
 /*
@@ -30,7 +33,10 @@ ssize_t procfile_each_line(struct procfile *file, int (*take)(const char *line, 
 /* Replaces `text` with all of an open file, and keeps a NUL after it. */
 int procfile_read_fd(int fd, struct buf *text);
 
-/* The same, for a file that is read once. */
+/* The same in one system call less, for a file made in one piece or in lines of under 1 KiB. */
+int procfile_read_short(int fd, struct buf *text);
+
+/* As procfile_read_fd(), for a file that is read once. */
 int procfile_load(int root, struct buf *text, const char *format, ...) PRINTF_LIKE(3, 4);
 
 bool procfile_exists(int root, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -53,7 +59,9 @@ static inline const char *scan_blanks(const char *at)
 static inline const char *scan_past_word(const char *at)
 {
     at = scan_blanks(at);
-    return at + strcspn(at, " \t\n");
+    while (*at && *at != ' ' && *at != '\t' && *at != '\n')
+        at++;
+    return at;
 }
 
 static inline bool scan_is_digit(char c)

@@ -30,8 +30,8 @@ struct source_setup {
     struct fabric *fabric;                /* the source infiniband fills it, for net */
     int64_t helper_wait;                  /* how long a survey's tick waits for its helper thread */
     const struct courier_report *courier; /* what the uplink process last told; NULL without one */
-    struct sd_event *event;
-    unsigned sources; /* the set that is on */
+    struct sd_event *event;               /* for descriptors only: its timers would not be set */
+    unsigned sources;                     /* the set that is on */
     const char *agent_socket;
     int64_t run_interval_min;  /* the shortest that a job may ask for */
     struct agent_pages *pages; /* the service's, in a sampler for a guest; else NULL */

@@ -37,6 +37,7 @@ static const enum counter counters[LEADER_COLUMNS] = {
 
 /* Made for a thread when it is first shown. */
 struct thread_series {
+    struct subject subject;
     uint64_t stated_chunk;
     uint64_t shown; /* the latest tick in which it was */
     uint64_t job, launch;
@@ -44,7 +45,7 @@ struct thread_series {
     uid_t uid;
     enum task_role role;
     bool looked; /* at where it sleeps */
-    struct column columns[];
+    struct column_state columns[];
 };
 
 /* One process in one tick. */
@@ -69,11 +70,10 @@ static struct thread_series *series_of(struct thread *thread)
 
     if (thread->series)
         return thread->series;
-    thread->series = calloc(1, sizeof(*thread->series) + count * sizeof(struct column));
-    for (size_t i = 0; thread->series && i < count; i++)
-        thread->series->columns[i] =
-            (struct column){.counter = counters[i],
-                            .subject = {SCOPE_THREAD, (uint32_t)thread->tid, thread->start, ""}};
+    thread->series = calloc(1, sizeof(*thread->series) + count * sizeof(struct column_state));
+    if (thread->series)
+        thread->series->subject =
+            (struct subject){SCOPE_THREAD, (uint32_t)thread->tid, thread->start, ""};
     return thread->series;
 }
 
@@ -186,12 +186,19 @@ static int64_t used_by(const struct processes *processes, const struct thread *t
            before->of[THREAD_SYS];
 }
 
-static void put_count(const struct showing *showing, struct column *column, bool has_before,
-                      int64_t before, int64_t now)
+static void put_value(const struct showing *showing, struct thread_series *series, int column,
+                      int64_t value)
+{
+    encoder_put_state(showing->encoder, counters[column], &series->subject,
+                      &series->columns[column], value);
+}
+
+static void put_count(const struct showing *showing, struct thread_series *series, int column,
+                      bool has_before, int64_t before, int64_t now)
 {
     if (has_before && showing->processes->continuous)
-        encoder_seed(showing->encoder, column, before);
-    encoder_put(showing->encoder, column, now);
+        encoder_seed_state(showing->encoder, &series->columns[column], before);
+    put_value(showing, series, column, now);
 }
 
 static void put_process(const struct showing *showing, const struct thread *leader)
@@ -200,34 +207,33 @@ static void put_process(const struct showing *showing, const struct thread *lead
     const struct process_io *before =
         process->read == showing->processes->tick ? &process->io_before : &process->io;
     bool has_before = counts_have(before_of(showing->processes, leader), THREAD_READ);
-    struct column *columns = leader->series->columns;
+    struct thread_series *series = leader->series;
 
     if (process_is_alive(process) && !process->kernel)
-        encoder_put(showing->encoder, &columns[RESIDENT], process->resident);
+        put_value(showing, series, RESIDENT, process->resident);
     /* The kernel shows these only to the process's own user. */
     if (showing->place->nameless || !counts_have(&leader->now, THREAD_READ))
         return;
-    put_count(showing, &columns[READ], has_before, before->read, process->io.read);
-    put_count(showing, &columns[WRITTEN], has_before, before->written, process->io.written);
+    put_count(showing, series, READ, has_before, before->read, process->io.read);
+    put_count(showing, series, WRITTEN, has_before, before->written, process->io.written);
 }
 
 static int show_thread(struct taskseries *all, struct showing *showing, struct thread *thread)
 {
     const struct thread_counts *before = before_of(showing->processes, thread);
-    struct column *columns;
+    struct thread_series *series = series_of(thread);
 
-    if (!series_of(thread))
+    if (!series)
         return -ENOMEM;
     state_thread(showing, thread);
-    columns = thread->series->columns;
     for (int kind = 0; kind < STATE && thread->taken_over != showing->processes->tick; kind++) {
         if (counts_have(&thread->now, kind))
-            put_count(showing, &columns[kind], counts_have(before, kind), before->of[kind],
+            put_count(showing, series, kind, counts_have(before, kind), before->of[kind],
                       thread->now.of[kind]);
     }
-    encoder_put(showing->encoder, &columns[STATE], thread->state);
+    put_value(showing, series, STATE, thread->state);
     if (thread->last_cpu >= 0)
-        encoder_put(showing->encoder, &columns[LAST_CPU], thread->last_cpu);
+        put_value(showing, series, LAST_CPU, thread->last_cpu);
     if (leads(thread))
         put_process(showing, thread);
     all->other_sum -= used_by(showing->processes, thread, false);

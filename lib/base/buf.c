@@ -21,6 +21,8 @@ void buf_clear(struct buf *buf)
 
 bool buf_reserve(struct buf *buf, size_t more)
 {
+    if (buf->size < buf->capacity && more <= buf->capacity - buf->size)
+        return !buf->failed;
     if (buf->failed || more > SIZE_MAX / 2 - buf->size ||
         array_grow(&buf->data, &buf->capacity, MAX(buf->size + more, 1), 1) < 0)
         buf->failed = true;

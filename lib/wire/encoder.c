@@ -62,7 +62,8 @@ void encoder_free(struct encoder *encoder)
     free(encoder);
 }
 
-static bool declare(struct encoder *encoder, struct column *column)
+static bool declare(struct encoder *encoder, enum counter counter, const struct subject *subject,
+                    struct column_state *state)
 {
     struct record record = {.type = RECORD_COLUMN};
     size_t columns = encoder->slots.count + 1;
@@ -73,40 +74,51 @@ static bool declare(struct encoder *encoder, struct column *column)
     slot = array_add(&encoder->slots);
     if (!slot)
         return false;
-    record.column.counter = column->counter;
-    record.column.subject = column->subject;
-    record.column.has_base = column->tick == encoder->tick - 1;
-    record.column.base = slot->sent = record.column.has_base ? column->value : 0;
+    record.column.counter = counter;
+    record.column.subject = *subject;
+    record.column.has_base = state->tick == encoder->tick - 1;
+    record.column.base = slot->sent = record.column.has_base ? state->value : 0;
     record_write(&encoder->records, &record);
-    column->chunk = encoder->chunk;
-    column->index = (uint32_t)(columns - 1);
+    state->chunk = encoder->chunk;
+    state->index = (uint32_t)(columns - 1);
     return true;
 }
 
-bool encoder_put(struct encoder *encoder, struct column *column, int64_t value)
+bool encoder_put_state(struct encoder *encoder, enum counter counter, const struct subject *subject,
+                       struct column_state *state, int64_t value)
 {
     if (encoder->tick > FIRST_TICK) {
         struct slot *slot;
 
-        if (column->chunk != encoder->chunk && !declare(encoder, column))
+        if (state->chunk != encoder->chunk && !declare(encoder, counter, subject, state))
             return false;
-        slot = &encoder->slots.items[column->index];
+        slot = &encoder->slots.items[state->index];
         slot->value = value;
         slot->tick = encoder->tick;
     }
-    column->value = value;
-    column->tick = encoder->tick;
+    state->value = value;
+    state->tick = encoder->tick;
     return true;
+}
+
+void encoder_seed_state(const struct encoder *encoder, struct column_state *state, int64_t value)
+{
+    if (state->tick == encoder->tick - 1 && state->value == value)
+        return;
+    /* Only a declaration carries a base, so the series goes on in a new column. */
+    state->chunk = 0;
+    state->value = value;
+    state->tick = encoder->tick - 1;
+}
+
+bool encoder_put(struct encoder *encoder, struct column *column, int64_t value)
+{
+    return encoder_put_state(encoder, column->counter, &column->subject, &column->state, value);
 }
 
 void encoder_seed(const struct encoder *encoder, struct column *column, int64_t value)
 {
-    if (column->tick == encoder->tick - 1 && column->value == value)
-        return;
-    /* Only a declaration carries a base, so the series goes on in a new column. */
-    column->chunk = 0;
-    column->value = value;
-    column->tick = encoder->tick - 1;
+    encoder_seed_state(encoder, &column->state, value);
 }
 
 void encoder_record(struct encoder *encoder, const struct record *record)

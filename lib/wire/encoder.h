@@ -12,15 +12,19 @@
 
 struct encoder;
 
-/* One series of integers. Its owner sets the first two fields, and may move or drop it freely. */
-struct column {
-    enum counter counter;
-    struct subject subject;
-
+/* How far a series has come. All zeros at first. */
+struct column_state {
     uint64_t chunk; /* the one in which `index` holds */
     uint32_t index;
     uint64_t tick; /* the one in which it had `value` */
     int64_t value;
+};
+
+/* One series of integers. Its owner sets the first two fields, and may move or drop it freely. */
+struct column {
+    enum counter counter;
+    struct subject subject;
+    struct column_state state;
 };
 
 /* NULL when out of memory. */
@@ -39,6 +43,11 @@ bool encoder_put(struct encoder *encoder, struct column *column, int64_t value);
  * first time, or after a pause, has a rate at once. A new task's is 0.
  */
 void encoder_seed(const struct encoder *encoder, struct column *column, int64_t value);
+
+/* The same two, for many series of one subject, whose states then share a few cache lines. */
+bool encoder_put_state(struct encoder *encoder, enum counter counter, const struct subject *subject,
+                       struct column_state *state, int64_t value);
+void encoder_seed_state(const struct encoder *encoder, struct column_state *state, int64_t value);
 
 /* Adds any record but those of the types CHUNK, COLUMN and TICK. */
 void encoder_record(struct encoder *encoder, const struct record *record);

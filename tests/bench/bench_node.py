@@ -1,15 +1,17 @@
-"""CPU time of rankmond beside collectd, each reading five node sources at 10 Hz."""
+"""CPU time of rankmond beside collectd and bare reads, each of five node sources at 10 Hz."""
 
 import statistics
 import time
 
+import bare_tick
 import measure
 
-TARGET = 1 / 3
+TARGETS = {"over collectd": 1 / 3, "over the floor": 1.25}
 RATE = 10
 WARM_UP = 2
 TRACKS = {"cpu": "cpu_usr", "memory": "mem_used", "disk": "disk_io", "net": "net_io",
           "load": "load1"}
+FILES = ["/proc/stat", "/proc/meminfo", "/proc/diskstats", "/proc/net/dev", "/proc/loadavg"]
 PLUGINS = ["cpu", "memory", "disk", "interface", "load"]
 
 
@@ -29,37 +31,36 @@ def check_samples(get, node, start, end):
             raise measure.Failure(f"the collector has only {count} samples of {track}")
 
 
-def one_round(number, seconds, folder, socket, get):
-    """Gives milliseconds of CPU time a sample, and resident MiB, for rankmond and collectd."""
+def one_round(number, seconds, folder, path, get):
+    """Gives the microseconds a sample of rankmond, collectd and the floor, and the first two's MiB."""
     node = f"round{number}"
-    daemon = [measure.installed("rankmond"), "--collector", socket, "--node", node,
-              "--state", folder / "state", "--interval", f"{1000 // RATE}ms",
+    daemon = [*measure.daemon(path, node, folder), "--interval", f"{1000 // RATE}ms",
               "--sources", ",".join(TRACKS)]
     with measure.running(daemon, folder / "rankmond.log") as ours, \
-            measure.running(collectd_command(folder), folder / "collectd.log") as theirs:
+            measure.running(collectd_command(folder), folder / "collectd.log") as theirs, \
+            bare_tick.running(folder, RATE, FILES) as floor:
         time.sleep(WARM_UP)
         start = time.time()
-        before = [measure.cpu_seconds(process) for process in (ours, theirs)]
+        before = [measure.cpu_seconds(process) for process in (ours, theirs, floor)]
         time.sleep(seconds)
-        after = [measure.cpu_seconds(process) for process in (ours, theirs)]
+        after = [measure.cpu_seconds(process) for process in (ours, theirs, floor)]
         end = time.time()
         resident = [measure.proc_number(process, "status", "VmRSS") / 1024
                     for process in (ours, theirs)]
     check_samples(get, node, start, end)
-    return [1000 * (b - a) / (RATE * (end - start)) for a, b in zip(before, after)], resident
+    return [1e6 * (b - a) / (RATE * (end - start)) for a, b in zip(before, after)], resident
 
 
 def run(options, folder):
+    names = ["rankmond us", "collectd us", "floor us", *TARGETS, "rankmond MiB", "collectd MiB"]
+    layout = "{:>8}" + "{:15.1f}" * 3 + "{:15.3f}" * 2 + "{:15.1f}" * 2
     rows = []
-    layout = "{:>8}{:14.3f}{:14.3f}{:8.3f}{:15.1f}{:15.1f}"
-    print("   round   rankmond ms   collectd ms   ratio   rankmond MiB   collectd MiB")
-    with measure.collector(folder) as (socket, get):
+    print("   round" + "".join(f"{name:>15}" for name in names))
+    with measure.collector(folder) as (path, get):
         for number in range(1, options.rounds + 1):
-            (ours, theirs), resident = one_round(number, options.seconds, folder, socket, get)
-            rows.append((ours, theirs, ours / theirs, *resident))
+            (ours, theirs, floor), resident = one_round(number, options.seconds, folder, path, get)
+            rows.append((ours, theirs, floor, ours / theirs, ours / floor, *resident))
             print(layout.format(number, *rows[-1]), flush=True)
-    medians = [statistics.median(column) for column in zip(*rows)]
-    print(layout.format("median", *medians))
-    met = medians[2] <= TARGET
-    print(f"The target is a ratio of at most {TARGET:.3f}: {'met' if met else 'MISSED'}.")
-    return met
+    medians = dict(zip(names, map(statistics.median, zip(*rows))))
+    print(layout.format("median", *medians.values()))
+    return all([measure.verdict(name, medians[name], most) for name, most in TARGETS.items()])

@@ -1,4 +1,8 @@
-"""CPU time of the source tasks beside `pidstat -t`, for a job of many threads at 1 Hz."""
+"""CPU time of the source tasks beside `pidstat -t`, for a job of many threads at 1 Hz.
+
+The floor reads the process's stat and io, for each of which the kernel visits every thread once.
+It gives no thread's own figures, so no target hangs on it.
+"""
 
 import collections
 import os
@@ -7,6 +11,7 @@ import subprocess
 import sys
 import time
 
+import bare_tick
 import measure
 
 SYSTEM_TESTS = pathlib.Path(__file__).parent.parent / "system"
@@ -36,7 +41,7 @@ def check_samples(path, case, threads, seconds):
 
 
 def one_case(case, seconds, folder):
-    """Gives milliseconds of CPU time a tick for rankmond and pidstat, and rankmond's files."""
+    """Gives milliseconds of CPU time a tick for rankmond, pidstat and the floor, and rankmond's files."""
     threads = case.sleeping + case.busy + case.waking
     output, log = folder / "frames", folder / "crowd.log"
     output.unlink(missing_ok=True)
@@ -51,20 +56,21 @@ def one_case(case, seconds, folder):
             time.sleep(0.05)
         pidstat = [measure.peer("pidstat", "sysstat"), "-t", "-p", str(load.pid), "1"]
         with measure.running(daemon, folder / "rankmond.log") as ours, \
-                measure.running(pidstat, folder / "pidstat.log") as theirs:
+                measure.running(pidstat, folder / "pidstat.log") as theirs, \
+                bare_tick.running(folder, 1, [f"/proc/{load.pid}/stat", f"/proc/{load.pid}/io"]) as floor:
             time.sleep(WARM_UP)
-            before = [measure.cpu_seconds(process) for process in (ours, theirs)]
+            before = [measure.cpu_seconds(process) for process in (ours, theirs, floor)]
             time.sleep(seconds)
-            after = [measure.cpu_seconds(process) for process in (ours, theirs)]
+            after = [measure.cpu_seconds(process) for process in (ours, theirs, floor)]
             files = len(os.listdir(f"/proc/{ours.pid}/fd"))
     check_samples(output, case, threads, seconds)
     return *(1000 * (b - a) / seconds for a, b in zip(before, after)), files
 
 
 def report(title, case, figures, verdict, met):
-    ours, theirs, files = figures
+    ours, theirs, floor, files = figures
     met = met and files <= DESCRIPTORS
-    print(f"{title:<20}{case.scan:>5}{ours:13.2f}{theirs:12.1f}{ours / theirs:8.3f}{files:7}"
+    print(f"{title:<20}{case.scan:>5}{ours:13.2f}{theirs:12.1f}{ours / theirs:8.3f}{floor:10.2f}{files:7}"
           f"   {verdict}: {'met' if met else 'MISSED'}", flush=True)
     return met
 
@@ -73,7 +79,7 @@ def run(options, folder):
     subprocess.run([measure.peer("cc", "gcc"), "-O1", "-pthread", "-o", folder / "crowd",
                     SYSTEM_TESTS / "programs" / "crowd.c"], check=True)
     seconds, met = min(options.seconds, SECONDS_MOST), True
-    print("threads              scan  rankmond ms  pidstat ms   ratio  files   target")
+    print("threads              scan  rankmond ms  pidstat ms   ratio  floor ms  files   target")
     for case in CASES:
         if case.scan == "bpf" and os.geteuid() != 0:
             print(f"{case.title:<20}{case.scan:>5}  not measured: it needs root")

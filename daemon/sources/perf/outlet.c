@@ -54,8 +54,8 @@ struct outlet *outlet_new(const struct perf_plan *plan, const struct subject *su
 /* The seed gives the first tick after a gap its rise. Only rises matter, so the total may wrap. */
 static void advance(struct encoder *encoder, struct column *column, int64_t rise)
 {
-    encoder_seed(encoder, column, column->value);
-    encoder_put(encoder, column, (int64_t)((uint64_t)column->value + (uint64_t)rise));
+    encoder_seed(encoder, column, column->state.value);
+    encoder_put(encoder, column, (int64_t)((uint64_t)column->state.value + (uint64_t)rise));
 }
 
 void outlet_put(struct outlet *outlet, struct encoder *encoder, const struct counts *counts)

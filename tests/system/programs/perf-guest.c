@@ -29,8 +29,8 @@ bool encoder_put(struct encoder *encoder UNUSED, struct column *column, int64_t 
     const struct subject *subject = &column->subject;
 
     printf("RISE %s %d %d %s %jd\n", label, subject->scope, column->counter,
-           subject->name[0] ? subject->name : "-", (intmax_t)(value - column->value));
-    column->value = value;
+           subject->name[0] ? subject->name : "-", (intmax_t)(value - column->state.value));
+    column->state.value = value;
     return true;
 }
 
