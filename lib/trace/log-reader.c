@@ -48,6 +48,20 @@ static int open_summary(const char *stem, struct log_summary *summary, uint64_t 
     return open_log(path, LOG_SUMMARY_MAGIC, summary, sizeof(*summary), file_size);
 }
 
+static bool is_time(int64_t time)
+{
+    return time >= 0 && time <= TRACE_TIME_MAX;
+}
+
+static bool has_sound_times(const struct log_summary *summary)
+{
+    const struct log_anchor *first = &summary->identity.first;
+    const struct log_anchor *latest = &summary->latest[summary->latest_index];
+
+    return is_time(summary->identity.age) && is_time(first->realtime) &&
+           is_time(first->monotonic) && is_time(latest->realtime) && is_time(latest->monotonic);
+}
+
 int log_read_summary(const char *stem, struct log_summary *summary)
 {
     struct log_identity *identity = &summary->identity;
@@ -59,7 +73,7 @@ int log_read_summary(const char *stem, struct log_summary *summary)
     if (summary->checksum != log_checksum(identity) || identity->rank < 0 ||
         identity->rank >= (identity->size ? identity->size : LOG_RANKS_MAX) ||
         identity->size > LOG_RANKS_MAX || summary->latest_index > 1 ||
-        summary->threads > LOG_TOTALS_COUNT)
+        summary->threads > LOG_TOTALS_COUNT || !has_sound_times(summary))
         return -EBADMSG;
     identity->boot[sizeof(identity->boot) - 1] = '\0';
     identity->host[sizeof(identity->host) - 1] = '\0';
