@@ -5,9 +5,6 @@
 #include "base/text.h"
 #include "collector/engine/hex.h"
 
-/* All counters have lower numbers than this. */
-#define COUNTER_NUMBERS 320
-
 static void column_free(struct hauled_column *column)
 {
     free(column->parts[0].items);
@@ -138,11 +135,24 @@ static int compare_columns(const void *left, const void *right)
     return ORDER(a->again, b->again);
 }
 
+static int highest_counter(void)
+{
+    int highest = COUNTER_NONE;
+
+    for (const struct track *track = tracks; track < tracks + track_count; track++) {
+        for (size_t i = 0; i < track_counter_count(track); i++)
+            highest = MAX(highest, (int)track->counters[i]);
+    }
+    return highest;
+}
+
 /* Adds a condition that holds for the counters that are not ignored. */
 static void put_counters(struct buf *out, uint64_t ignored)
 {
+    int highest = highest_counter();
+
     buf_printf(out, ",counter=~\"%d", COUNTER_NONE);
-    for (int counter = COUNTER_NONE + 1; counter < COUNTER_NUMBERS; counter++) {
+    for (int counter = COUNTER_NONE + 1; counter <= highest; counter++) {
         if (!(ignored & counter_bit((enum counter)counter)))
             buf_printf(out, "|%d", counter);
     }
