@@ -3,13 +3,14 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "collector/excess.h"
 #include "collector/jobs.h"
 #include "collector/query/rollups.h"
+#include "collector/store/skim.h"
 #include "collector/store/store.h"
 #include "collector/verdicts/queue.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 
 /* Opens the transaction, unless the store takes nothing now. */
 static int begin(struct store *store, struct error *err)
@@ -82,32 +83,19 @@ static void take_offsets(struct store *store, const struct chunk *chunk, struct 
 {
     struct record record;
 
-    while (record_read(&records, &record) > 0) {
+    while (skim_to_statement(&records, &record) > 0) {
         if (record.type == RECORD_OFFSET)
             clocks_mark(store->clocks, store->writer, chunk->node, chunk->boot, &record.offset);
     }
 }
 
-/* Whether the next eight bytes are all from 1 to 127, and so each one column's value. */
-static bool starts_with_eight(const struct reader *values)
-{
-    const uint64_t ones = UINT64_MAX / UINT8_MAX;
-    uint64_t word;
-
-    if (reader_left(values) < sizeof(word))
-        return false;
-    memcpy(&word, values->at, sizeof(word));
-    return ((word | (word - ones)) & ones << 7) == 0;
-}
-
-static bool values_fit(struct reader values, int64_t columns)
+COLUMN_LOOP static bool values_fit(struct reader values, int64_t columns)
 {
     int64_t column = -1, change;
 
-    do {
-        for (; starts_with_eight(&values); values.at += sizeof(uint64_t))
-            column += sizeof(uint64_t);
-    } while (tick_next(&values, &column, &change));
+    do
+        skim_values(&values, &column, INT64_MAX);
+    while (tick_next(&values, &column, &change));
     return !values.failed && column < columns;
 }
 
@@ -127,9 +115,13 @@ static const char *advance(struct store *store, struct chunk *chunk, struct read
             chunk->start = INT64_MAX;
             reach(store, chunk, record.chunk.base);
         } else if (record.type == RECORD_COLUMN) {
-            chunk->columns++;
+            /* Only the last can be left out, even if the limit has risen meanwhile. */
+            if (chunk->excess > 0 || chunk->columns >= store->series_limit)
+                chunk->excess++;
+            else
+                chunk->columns++;
         } else if (record.type == RECORD_TICK) {
-            if (!values_fit(record.tick.values, chunk->columns))
+            if (!values_fit(record.tick.values, chunk->columns + chunk->excess))
                 return "a tick has values that no column declares";
             chunk->ticks++;
             reach(store, chunk, record.tick.at);
@@ -137,7 +129,7 @@ static const char *advance(struct store *store, struct chunk *chunk, struct read
     }
     if (r < 0 || head_due)
         return "a record is malformed";
-    if (chunk->columns > CHUNK_COLUMNS_MAX || chunk->ticks > CHUNK_TICKS_MAX ||
+    if (chunk->columns + chunk->excess > CHUNK_COLUMNS_MAX || chunk->ticks > CHUNK_TICKS_MAX ||
         chunk->columns * chunk->ticks > CHUNK_CELLS_MAX || chunk->bytes > CHUNK_BYTES_MAX)
         return "its chunk is over the limit of columns, ticks or bytes";
     return NULL;
@@ -185,7 +177,7 @@ static void file_records(struct db *db, const struct chunk *chunk, const char *b
 {
     struct record record;
 
-    while (record_read(&records, &record) > 0)
+    while (skim_to_statement(&records, &record) > 0)
         file_record(db, boot_id, chunk, &record);
     if (first && !chunk->backfill)
         jobs_end_unstated(db, chunk->node, chunk->id);
@@ -198,25 +190,13 @@ void ingest_note(struct store *store, const struct chunk *chunk, const char *boo
     file_records(store->writer, chunk, boot_id, first, records);
 }
 
-static int take_frame(struct store *store, struct chunk *chunk, const char *boot_id,
-                      const struct data *data, struct error *err)
+/* `before` is the chunk without the frame. */
+static int keep_frame(struct store *store, const struct chunk *before, struct chunk *chunk,
+                      const char *boot_id, const struct data *data, struct error *err)
 {
-    struct reader records = data->records;
+    int64_t reached = MAX(before->stop, chunk->start);
     struct db *db = store->writer;
-    int64_t reached = chunk->stop;
-    const char *fault;
 
-    if (chunk->id == 0)
-        chunk->boot = clocks_boot(boot_id);
-    take_offsets(store, chunk, records);
-    fault = advance(store, chunk, records);
-    if (chunk->columns > store->series_limit)
-        return error_set(err, E2BIG,
-                         "the node has over %" PRId64 " series, which is the collector's "
-                         "series_limit; raise that, or turn off sources on the node",
-                         store->series_limit);
-    if (fault)
-        return error_set(err, EBADMSG, "a frame is refused: %s", fault);
     if (!db_run(db,
                 "UPDATE nodes SET first_seen = min(coalesce(first_seen, ?2), ?2),"
                 " last_seen = max(coalesce(last_seen, ?3), ?3) WHERE id = ?1",
@@ -225,13 +205,38 @@ static int take_frame(struct store *store, struct chunk *chunk, const char *boot
                            : error_set(err, ESTALE, "the node was removed; connect again");
 
     chunks_append(store, chunk, boot_id, data);
-    file_records(db, chunk, boot_id, data->id.index == 0, records);
-    reached = MAX(reached, chunk->start);
+    if (chunk->excess > before->excess)
+        chunks_note_excess(store, chunk);
+    file_records(db, chunk, boot_id, data->id.index == 0, data->records);
     if (reached < clock_now(CLOCK_REALTIME) - ROLLUP_DELAY)
         rollups_touch(db, chunk->node, reached, chunk->stop);
     if (data->backfill)
         verdicts_touch(db, chunk->node, reached, chunk->stop);
     return db_check(db, err);
+}
+
+static int take_frame(struct store *store, struct sender *sender, struct chunk *chunk,
+                      struct data data, struct error *err)
+{
+    const char *boot_id = data.backfill ? data.boot_id : sender->boot_id, *fault;
+    AUTO(buf_free) struct buf kept = {0};
+    const struct chunk before = *chunk;
+
+    if (chunk->id == 0)
+        chunk->boot = clocks_boot(boot_id);
+    take_offsets(store, chunk, data.records);
+    fault = advance(store, chunk, data.records);
+    if (fault)
+        return error_set(err, EBADMSG,
+                         "a frame is dropped with the rest of its chunk: %s;"
+                         " check that rankmond and the collector are of one version",
+                         fault);
+    if (chunk->excess > 0) {
+        excess_remove(&before, chunk, data.records, &kept);
+        data.records = reader_of(kept.data, kept.size);
+    }
+    sender->excess = chunk->excess - before.excess;
+    return kept.failed ? error_memory(err) : keep_frame(store, &before, chunk, boot_id, &data, err);
 }
 
 int ingest_data(const struct ingest *ingest, struct sender *sender, const struct data *data,
@@ -255,7 +260,7 @@ int ingest_data(const struct ingest *ingest, struct sender *sender, const struct
         return INGEST_ORPHAN;
     chunk.node = sender->node;
     chunk.backfill = data->backfill;
-    r = take_frame(store, &chunk, data->backfill ? data->boot_id : sender->boot_id, data, err);
+    r = take_frame(store, sender, &chunk, *data, err);
     sender->chunk = chunk.id;
     return r < 0 ? r : INGEST_STORED;
 }
@@ -329,6 +334,8 @@ int ingest_file(const struct ingest *ingest, const char *path, struct error *err
     r = take_file(ingest, &sender, path, fd, err);
     if (ingest->db->failure)
         return db_check(ingest->db, err);
+    if (r == -EPROTONOSUPPORT)
+        return error_set(err, r, "%s: %s", path, err->text);
     if (r < 0 && sender.node == 0)
         return error_set(err, r, "%s: %s; give a file that rankmond --output wrote", path,
                          err->text);

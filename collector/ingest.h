@@ -14,7 +14,8 @@ struct ingest {
 struct sender {
     int64_t node; /* 0 before its HELLO */
     char boot_id[BOOT_ID_SIZE];
-    int64_t chunk; /* that of its latest frame */
+    int64_t chunk;  /* that of its latest frame */
+    int64_t excess; /* the series that the latest frame added to those over the limit */
 };
 
 enum ingested {
@@ -33,8 +34,8 @@ void ingest_goodbye(const struct ingest *ingest, struct sender *sender);
 int ingest_commit(const struct ingest *ingest, struct error *err);
 
 /*
- * Gives an enum ingested, or a negative errno: -EBADMSG for a frame that breaks the rules, -E2BIG
- * for one over the limit on series, and -ENOSPC or another while the store cannot be written.
+ * Gives an enum ingested, or a negative errno: -EBADMSG for a frame that breaks the rules, and
+ * -ENOSPC or another while the store cannot be written. Series over the limit are left out.
  */
 int ingest_data(const struct ingest *ingest, struct sender *sender, const struct data *data,
                 struct error *err);

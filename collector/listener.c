@@ -15,6 +15,14 @@
 
 #define BATCH 16
 
+/*
+ * From so many nodes on the network, waking and committing for a few frames at a time would be half
+ * of the work. Their sockets then rest between reads, and more frames share a commit.
+ */
+#define INGEST_CROWD 64                 // LIMITS
+#define INGEST_CROWD_REST (125 * MSEC)  // LIMITS
+#define COMMIT_CROWD_DELAY (300 * MSEC) // LIMITS
+
 struct listener {
     sd_event *loop;
     struct inlets inlets;
@@ -29,6 +37,8 @@ struct listener {
     sd_event_source *accepting[INGEST_SOCKETS_MAX];
     sd_event_source *strangers;
     sd_event_source *nodes;
+    sd_event_source *locals;
+    sd_event_source *rest_timer;
     sd_event_source *round_timer;
     sd_event_source *commit_timer;
     bool commit_armed;
@@ -54,12 +64,17 @@ static void arm(sd_event_source *timer, int64_t delay)
     sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 }
 
+static bool is_crowded(const struct listener *listener)
+{
+    return listener->peers.remote_nodes >= INGEST_CROWD;
+}
+
 /* Every handler ends with this. */
 static int end_turn(struct listener *listener)
 {
     peers_tidy(&listener->peers);
     if (listener->peers.commit_due && !listener->commit_armed) {
-        arm(listener->commit_timer, COMMIT_DELAY);
+        arm(listener->commit_timer, is_crowded(listener) ? COMMIT_CROWD_DELAY : COMMIT_DELAY);
         listener->commit_armed = true;
     }
     return 0;
@@ -79,7 +94,8 @@ static int on_ready(sd_event_source *source, int fd, uint32_t events UNUSED, voi
 {
     struct listener *listener = data;
     int64_t deadline = clock_now(CLOCK_MONOTONIC) + INGEST_ROUND_TIME;
-    int left = source == listener->nodes ? INGEST_ROUND_NODES : INGEST_ROUND_HANDSHAKES;
+    int left = source == listener->strangers ? INGEST_ROUND_HANDSHAKES : INGEST_ROUND_NODES;
+    bool may_rest = source == listener->nodes && is_crowded(listener);
     int count;
 
     do {
@@ -89,8 +105,20 @@ static int on_ready(sd_event_source *source, int fd, uint32_t events UNUSED, voi
         for (int i = 0; i < count; i++)
             peer_read(&listener->peers, ready[i].data.ptr);
         left -= count;
-    } while (count == BATCH && left > 0 && clock_now(CLOCK_MONOTONIC) < deadline);
+    } while (count >= (may_rest ? 1 : BATCH) && left > 0 && clock_now(CLOCK_MONOTONIC) < deadline);
+    /* The source stays enabled: adding a set anew makes the kernel check all that is in it. */
+    if (may_rest && count == 0 && sd_event_source_set_io_events(source, 0) >= 0)
+        arm(listener->rest_timer, INGEST_CROWD_REST);
     return end_turn(listener);
+}
+
+static int on_rest_timer(sd_event_source *source, uint64_t now UNUSED, void *data)
+{
+    struct listener *listener = data;
+
+    if (sd_event_source_set_io_events(listener->nodes, EPOLLIN) < 0)
+        arm(source, INGEST_CROWD_REST);
+    return 0;
 }
 
 /* Strangers who only hold connections open must not keep the nodes out. */
@@ -244,13 +272,20 @@ static int watch(struct listener *listener)
 
     peers->strangers_poll = epoll_create1(EPOLL_CLOEXEC);
     peers->nodes_poll = epoll_create1(EPOLL_CLOEXEC);
-    if (peers->strangers_poll < 0 || peers->nodes_poll < 0)
+    peers->locals_poll = epoll_create1(EPOLL_CLOEXEC);
+    if (peers->strangers_poll < 0 || peers->nodes_poll < 0 || peers->locals_poll < 0)
         return -errno;
     r = sd_event_add_io(listener->loop, &listener->strangers, peers->strangers_poll, EPOLLIN,
                         on_ready, listener);
     if (r >= 0)
         r = sd_event_add_io(listener->loop, &listener->nodes, peers->nodes_poll, EPOLLIN, on_ready,
                             listener);
+    if (r >= 0)
+        r = sd_event_add_io(listener->loop, &listener->locals, peers->locals_poll, EPOLLIN,
+                            on_ready, listener);
+    if (r >= 0)
+        r = sd_event_add_time(listener->loop, &listener->rest_timer, CLOCK_MONOTONIC, UINT64_MAX, 1,
+                              on_rest_timer, listener);
     if (r >= 0)
         r = sd_event_add_time(listener->loop, &listener->round_timer, CLOCK_MONOTONIC, 0, 0,
                               on_round_timer, listener);
@@ -314,10 +349,13 @@ void listener_stop(struct listener *listener)
     inlets_close(&listener->inlets, NULL);
     sd_event_source_unref(listener->strangers);
     sd_event_source_unref(listener->nodes);
+    sd_event_source_unref(listener->locals);
+    sd_event_source_unref(listener->rest_timer);
     sd_event_source_unref(listener->round_timer);
     sd_event_source_unref(listener->commit_timer);
     close_p(&peers->strangers_poll);
     close_p(&peers->nodes_poll);
+    close_p(&peers->locals_poll);
     channel_server_free(peers->tls);
     map_free(&peers->by_name);
     buf_free(&peers->in);

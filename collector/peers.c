@@ -21,6 +21,11 @@ static void settle(struct peer *peer)
     peer->uncommitted = peer->ack_due = false;
 }
 
+static int poll_of_node(const struct peers *peers, const struct peer *peer)
+{
+    return peer->address[0] ? peers->nodes_poll : peers->locals_poll;
+}
+
 void peer_close(struct peers *peers, struct peer *peer)
 {
     struct peer_list *list = peer->name[0] ? &peers->nodes : &peers->strangers;
@@ -34,12 +39,13 @@ void peer_close(struct peers *peers, struct peer *peer)
         peers->commit_due = true;
     }
     settle(peer);
-    epoll_ctl(peer->name[0] ? peers->nodes_poll : peers->strangers_poll, EPOLL_CTL_DEL,
+    epoll_ctl(peer->name[0] ? poll_of_node(peers, peer) : peers->strangers_poll, EPOLL_CTL_DEL,
               channel_fd(peer->channel), NULL);
     channel_free(TAKE(peer->channel));
     TAILQ_REMOVE(list, peer, link);
     TAILQ_INSERT_TAIL(&peers->closed, peer, link);
     peers->count--;
+    peers->remote_nodes -= peer->name[0] && peer->address[0];
 }
 
 void peers_tidy(struct peers *peers)
@@ -47,7 +53,6 @@ void peers_tidy(struct peers *peers)
     for (struct peer *peer = TAILQ_FIRST(&peers->closed), *next; peer; peer = next) {
         next = TAILQ_NEXT(peer, link);
         buf_free(&peer->rest);
-        free(peer->farewell);
         free(peer);
     }
     TAILQ_INIT(&peers->closed);
@@ -106,8 +111,6 @@ void peers_commit(struct peers *peers)
         /* It reconnects, and sends again all that was not acknowledged. */
         if (r < 0)
             dismiss(peers, peer, err.text);
-        else if (peer->farewell)
-            peer_refuse(peers, peer, peer->farewell);
     }
 }
 
@@ -173,7 +176,7 @@ static int claim_name(struct peers *peers, struct peer *peer, const struct hello
     }
     if (holder)
         peer_close(peers, holder);
-    if (epoll_ctl(peers->nodes_poll, EPOLL_CTL_ADD, fd,
+    if (epoll_ctl(poll_of_node(peers, peer), EPOLL_CTL_ADD, fd,
                   &(struct epoll_event){EPOLLIN, {.ptr = peer}}) < 0 ||
         map_put(&peers->by_name, slot, peer) < 0)
         return error_memory(err);
@@ -182,6 +185,7 @@ static int claim_name(struct peers *peers, struct peer *peer, const struct hello
     TAILQ_INSERT_TAIL(&peers->nodes, peer, link);
     text_copy(peer->name, sizeof(peer->name), hello->node);
     peer->instance = hello->instance;
+    peers->remote_nodes += peer->address[0] != '\0';
     return 0;
 }
 
@@ -216,10 +220,10 @@ static int take_data(struct peers *peers, struct peer *peer, const struct data *
     int r = ingest_data(peers->ingest, &peer->sender, data, err);
 
     owe(peers, peer);
-    /* It can never be stored, so it is acknowledged, or else it would come again for ever. */
-    if (r == -E2BIG)
-        peer->farewell = strdup(err->text);
-    if (r < 0 && !peer->farewell)
+    /* It can never be stored, so it is acknowledged, or else it would hold up the node for ever. */
+    if (r == -EBADMSG)
+        refusals_add(&peers->status->refusals, peer->name, err->text);
+    else if (r < 0)
         return r;
     if (r == INGEST_STORED && data->last)
         refusals_forget(&peers->status->refusals, peer->name);
@@ -228,7 +232,8 @@ static int take_data(struct peers *peers, struct peer *peer, const struct data *
         peer->missing = data->id.chunk;
     }
     peers->status->frames += r == INGEST_STORED;
-    peers->status->frames_dropped += r == INGEST_ORPHAN;
+    peers->status->frames_dropped += r == INGEST_ORPHAN || r == -EBADMSG;
+    peers->status->series_dropped += r == INGEST_STORED ? peer->sender.excess : 0;
     peer->ack_due = true;
     peer->ack = data->id;
     return 0;
@@ -250,7 +255,7 @@ static ssize_t take_frames(struct peers *peers, struct peer *peer, const struct 
 {
     size_t used = 0;
 
-    while (used < bytes->size && !peer->farewell) {
+    while (used < bytes->size) {
         struct frame frame;
         int size = frame_read(bytes->data + used, bytes->size - used, &frame, err);
         int r = 0;

@@ -25,7 +25,6 @@ struct peer {
     bool ack_due;
     struct frame_id ack;
     uint64_t missing; /* the latest chunk that it was told of */
-    char *farewell;   /* the refusal that follows its next ACK, or NULL */
 };
 
 TAILQ_HEAD(peer_list, peer);
@@ -36,10 +35,12 @@ struct peers {
     struct channel_server *tls;
     bool plain_tcp;
 
-    /* Two epoll sets, so that a crowd of handshakes and the nodes that are in each get their share.
+    /* Three epoll sets, so that a crowd of handshakes and the nodes that are in each get a share.
      */
     int strangers_poll;
     int nodes_poll;
+    int locals_poll; /* of nodes on a Unix socket, which cannot tell how long a PING waited */
+    size_t remote_nodes;
     struct peer_list strangers; /* those without a HELLO, the oldest first */
     struct peer_list nodes;
     struct peer_list closed;

@@ -18,6 +18,7 @@ struct status {
     atomic_llong store_limit; /* the size at which it drops its oldest samples */
     atomic_llong frames;
     atomic_llong frames_dropped;
+    atomic_llong series_dropped; /* over series_limit, once for each chunk */
     atomic_llong connections_refused;
     struct refusals refusals;
     struct outlet engine;

@@ -47,13 +47,14 @@ static int answer_health(struct request *request)
 
     return request_answer(
         request,
-        json_pack("{ss so ss so sb sI sI sI sI so sI sI sI so so so}", "status",
+        json_pack("{ss so ss so sb sI sI sI sI so sI sI sI sI so so so}", "status",
                   json_is_null(reason) ? "ok" : "failing", "reason", reason, "version",
                   PACKAGE_VERSION, "started", json_seconds(status->started), "read_only",
                   status->read_only, "nodes", nodes, "nodes_up", nodes_up, "jobs", jobs,
                   "store_bytes", bytes, "store_limit", limit ? json_integer(limit) : json_null(),
                   "frames", (json_int_t)status->frames, "frames_dropped",
-                  (json_int_t)status->frames_dropped, "connections_refused",
+                  (json_int_t)status->frames_dropped, "series_dropped",
+                  (json_int_t)status->series_dropped, "connections_refused",
                   (json_int_t)status->connections_refused, "refusals", refusals, "engine", engine,
                   "remote_write", receiver));
 }
@@ -64,7 +65,7 @@ const struct route health_route = {
     .answer = "{status:string reason:string? version:string started:number read_only:boolean"
               " nodes:integer nodes_up:integer jobs:integer store_bytes:integer"
               " store_limit:integer? frames:integer"
-              " frames_dropped:integer connections_refused:integer"
+              " frames_dropped:integer series_dropped:integer connections_refused:integer"
               " refusals:[{node:string reason:string time:number}]"
               " engine:" OUTLET_SHAPE "? remote_write:" OUTLET_SHAPE "?}",
     .run = answer_health,

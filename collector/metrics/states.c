@@ -30,6 +30,8 @@ void scrape_collector(struct scrape *scrape)
                "Frames taken from daemons");
     put_single(out, "rankmon_collector_frames_dropped_total", (double)status->frames_dropped,
                "Frames that were taken but could not be stored");
+    put_single(out, "rankmon_collector_series_dropped_total", (double)status->series_dropped,
+               "Series over series_limit, counted once in each chunk of a node");
     put_single(out, "rankmon_collector_connections_refused_total",
                (double)status->connections_refused, "Connections of daemons that were refused");
     put_single(out, "rankmon_collector_store_bytes", (double)store_size(scrape->request->db),

@@ -191,13 +191,15 @@ static int walk_rollup(struct history *history, const struct walk *walk)
 
 static struct ignored ignored_by(const struct walk *walk)
 {
-    struct ignored ignored = {~(1U << walk->scope), walk->visit_block ? 0 : UINT64_MAX};
+    struct ignored ignored = {~(1U << walk->scope), UINT64_MAX, COUNTER_NONE};
 
     for (size_t i = 0; i < walk->track_count; i++) {
         const struct track *track = walk->tracks[i];
 
-        for (size_t at = 0; track && at < track_counter_count(track); at++)
+        for (size_t at = 0; track && at < track_counter_count(track); at++) {
             ignored.counters &= ~counter_bit(track->counters[at]);
+            ignored.last = MAX(ignored.last, track->counters[at]);
+        }
     }
     return ignored;
 }

@@ -45,7 +45,7 @@ struct walk {
     const struct track *const *tracks; /* a NULL among them is passed over */
     size_t track_count;
     int (*visit)(const struct excerpt *excerpt, void *data);
-    int (*visit_block)(struct block *block, void *data); /* before its excerpts; may be NULL */
+    int (*visit_block)(struct block *block, void *data); /* for its tasks, first; may be NULL */
     void *data;
 };
 

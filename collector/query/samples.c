@@ -1,6 +1,8 @@
 /* Computes levels, rates and shares. */
 #include "collector/query/samples.h"
 
+#include "collector/query/exact.h"
+
 void extent_add(struct extent *extent, const struct extent *more)
 {
     extent->samples += more->samples;
@@ -101,13 +103,41 @@ static inline __attribute__((always_inline)) bool fraction_at(const struct sampl
     return true;
 }
 
+/*
+ * Appends the rates of one counter in the unbroken rows after `row`, several at a time, and adds
+ * their rises to `*integral`. Gives false if one is missing or too large for that.
+ */
+COLUMN_LOOP static bool add_plain_rates(const struct samples *samples, size_t row, double scale,
+                                        struct tape *tape, double *integral)
+{
+    const int64_t *monotonic = samples->block->monotonic + row;
+    const int64_t *times = samples->block->realtime + row, *rises = samples->columns[0] + row;
+    struct tape_entry *restrict next = tape_end(tape);
+    size_t count = samples->end_row - row - 1;
+    uint64_t any = 0, sum = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        double length = exact_double((uint64_t)(monotonic[i + 1] - monotonic[i]));
+
+        next[i].stop = times[i + 1];
+        next[i].value = scale * exact_double((uint64_t)rises[i + 1]) / length;
+        any |= (uint64_t)rises[i + 1];
+        sum += (uint64_t)rises[i + 1];
+    }
+    if ((any | sum | (uint64_t)(monotonic[count] - monotonic[0])) >= EXACT_LIMIT / 2)
+        return false;
+    tape_extend(tape, next + count);
+    *integral += (double)sum;
+    return true;
+}
+
 /* It is inlined for each kind, so that its inner loop has no choices left to make. */
 static inline __attribute__((always_inline)) int add_rows(const struct samples *samples,
                                                           const struct track *track,
                                                           enum track_kind kind, size_t counters,
                                                           struct tape *tape)
 {
-    bool is_rate = samples_are_rates(kind);
+    bool is_rate = samples_are_rates(kind), tried = false;
     double scale = is_rate ? track->scale * SEC : track->scale, integral = 0;
     const struct block *block = samples->block;
     const int64_t *times = block->realtime;
@@ -131,6 +161,11 @@ static inline __attribute__((always_inline)) int add_rows(const struct samples *
                 tape, &(struct piece){.weight = parts.divisor, .least = value, .most = value});
         if (kind == TRACK_RATIO || !samples->unbroken)
             continue;
+        if (kind == TRACK_RATE && counters == 1 && !tried) {
+            tried = true;
+            if (add_plain_rates(samples, row, scale, tape, &integral))
+                break;
+        }
         /* The values that follow this one without a gap need none of tape_add()'s care. */
         for (next = tape_end(tape);
              row + 1 < end && fraction_at(samples, kind, counters, row + 1, &parts) &&

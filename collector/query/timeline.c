@@ -1,6 +1,9 @@
 /* Interpolates between a node's round trips, and bounds the error. */
 #include "collector/query/timeline.h"
 
+#include "collector/query/exact.h"
+#include "collector/store/codec.h"
+
 #include <math.h>
 
 /* The offset as a straight line, from a mark on. */
@@ -164,6 +167,46 @@ struct placed timeline_place(const struct timeline *timeline, struct instant at)
                            steady.error + steps_near(timeline->shifts, steady.time, steady.error)};
 }
 
+/* As steady_on() for each reading, several at a time. Gives false unless all are near the mark. */
+COLUMN_LOOP static bool map_near(struct mark origin, double slope, const int64_t *monotonic,
+                                 int64_t *restrict times, size_t count)
+{
+    uint64_t first = (uint64_t)monotonic[0], reach = (uint64_t)monotonic[count - 1] - first;
+    double lead = (double)(monotonic[0] - origin.monotonic), most = fabs(lead) + (double)reach;
+    uint64_t signs = 0;
+
+    if (most >= (double)EXACT_LIMIT || !(fabs(slope) * most < INT32_MAX))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t gone = (uint64_t)monotonic[i] - first;
+
+        signs |= gone | (reach - gone);
+    }
+    if ((int64_t)signs < 0)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        double gone = lead + exact_double((uint64_t)monotonic[i] - first);
+        int64_t steady = monotonic[i] + origin.offset + (int32_t)(slope * gone);
+
+        times[i] = MAX(steady, 0);
+    }
+    return true;
+}
+
+/* The end of the readings from `first` on that are before `limit`, but at least one. */
+static size_t readings_before(const int64_t *monotonic, size_t first, size_t count, int64_t limit)
+{
+    for (first++; first < count;) {
+        size_t middle = (first + count) / 2;
+
+        if (monotonic[middle] < limit)
+            first = middle + 1;
+        else
+            count = middle;
+    }
+    return first;
+}
+
 void timeline_map(const struct timeline *timeline, const int64_t *monotonic, int64_t *times,
                   size_t count)
 {
@@ -174,16 +217,18 @@ void timeline_map(const struct timeline *timeline, const int64_t *monotonic, int
     for (size_t i = 0; i < count;) {
         size_t before = marks_until(timeline, monotonic[i]);
         struct line line = line_after(timeline, before);
-        struct mark origin = *line.origin; /* a copy, which writing to `times` cannot change */
-        int64_t end =
-            before < timeline->marks.count ? timeline->marks.items[before].monotonic : INT64_MAX;
+        size_t end =
+            before == timeline->marks.count
+                ? count
+                : readings_before(monotonic, i, count, timeline->marks.items[before].monotonic);
 
-        line.origin = &origin;
-        do {
+        if (map_near(*line.origin, line.slope, monotonic + i, times + i, end - i))
+            i = end;
+        for (; i < end; i++) {
             int64_t steady = steady_on(line, monotonic[i]);
 
             times[i] = MAX(steady, 0);
-        } while (++i < count && monotonic[i] < end);
+        }
     }
     for (size_t i = 0; list->count > 0 && i < count; i++) {
         int64_t cluster = times[i] + shifts_total(list, times[i]);

@@ -12,7 +12,16 @@
 #include <string.h>
 
 #define WORD_BITS 64
+#define ORDER_MAX 62    /* that is written */
 #define BITS_AT_ONCE 56 /* that a word is sure to hold, wherever in a byte they start */
+
+static inline uint64_t word_at(const uint8_t *bytes)
+{
+    uint64_t word;
+
+    memcpy(&word, bytes, sizeof(word));
+    return le64toh(word);
+}
 
 static inline unsigned bit_width(uint64_t number)
 {
@@ -30,9 +39,9 @@ struct widths {
     uint64_t any; /* the bits of all of them */
 };
 
-static inline void widths_add(struct widths *widths, uint64_t number)
+static inline void widths_add(struct widths *widths, uint64_t number, size_t times)
 {
-    widths->counts[bit_width(number)]++;
+    widths->counts[bit_width(number)] += (uint32_t)times;
     widths->any |= number;
 }
 
@@ -47,7 +56,7 @@ static inline size_t widths_best(const struct widths *widths, unsigned *order)
         wide_bits += (size_t)widths->counts[width] * width;
     }
     *order = 0;
-    for (unsigned k = 0; k <= MIN(widest, WORD_BITS - 1); k++) {
+    for (unsigned k = 0; k <= MIN(widest, ORDER_MAX); k++) {
         size_t bits;
 
         narrow += widths->counts[k];
@@ -62,44 +71,46 @@ static inline size_t widths_best(const struct widths *widths, unsigned *order)
     return best;
 }
 
+#define CODE_SIZE_MAX 17 /* bytes */
+
+/* It needs room for a word past what it writes. */
 struct bit_writer {
-    struct buf *out;
+    uint8_t *at;
     uint64_t word;
-    unsigned used;
+    unsigned used; /* of the byte at `at` */
 };
 
-/* `count` is below 64, and `bits` has no more. */
+/* `count` is at most BITS_AT_ONCE, and `bits` has no more. */
 static inline void bits_put(struct bit_writer *writer, uint64_t bits, unsigned count)
 {
-    writer->word |= bits << writer->used;
-    writer->used += count;
-    if (writer->used < WORD_BITS)
-        return;
-    buf_put_u64(writer->out, writer->word);
-    writer->used -= WORD_BITS;
-    writer->word = bits >> (count - writer->used);
+    uint64_t word = writer->word | bits << writer->used, bytes = htole64(word);
+    unsigned used = writer->used + count;
+
+    memcpy(writer->at, &bytes, sizeof(bytes));
+    *writer = (struct bit_writer){writer->at + used / 8, word >> (used & ~7U), used % 8};
 }
 
 static inline __attribute__((always_inline)) void bits_put_code(struct bit_writer *writer,
                                                                 uint64_t number, unsigned order)
 {
-    unsigned zeros = MAX(bit_width(number), order) - order;
-    unsigned count = order + zeros - (zeros > 0);
+    /* The place of its highest bit, or the order if that is more. */
+    unsigned count = WORD_BITS - 1 - (unsigned)__builtin_clzll(number | UINT64_C(1) << order);
+    unsigned zeros = count - order + (number >> order != 0);
 
-    if (zeros + 1 + count < WORD_BITS) {
+    if (__builtin_expect(zeros + 1 + count <= BITS_AT_ONCE, 1)) {
         bits_put(writer, (low_bits(number, count) << 1 | 1) << zeros, zeros + 1 + count);
         return;
     }
     bits_put(writer, 0, zeros / 2);
     bits_put(writer, UINT64_C(1) << (zeros - zeros / 2), zeros - zeros / 2 + 1);
-    bits_put(writer, low_bits(number, count), count);
+    bits_put(writer, low_bits(number, count / 2), count / 2);
+    bits_put(writer, low_bits(number, count) >> count / 2, count - count / 2);
 }
 
-static inline void bits_finish(struct bit_writer *writer)
+/* Gives the address after the last byte. */
+static inline uint8_t *bits_end(const struct bit_writer *writer)
 {
-    uint64_t word = htole64(writer->word);
-
-    buf_put(writer->out, &word, (writer->used + 7) / 8);
+    return writer->at + (writer->used > 0);
 }
 
 /* Past its end it reads zeros. */
@@ -122,8 +133,7 @@ static inline uint64_t bits_peek(struct bit_reader reader)
     uint64_t word = 0;
 
     if (__builtin_expect(byte + sizeof(word) <= reader.size, 1)) {
-        memcpy(&word, reader.bytes + byte, sizeof(word));
-        word = le64toh(word);
+        word = word_at(reader.bytes + byte);
     } else {
         for (size_t i = reader.size; i > byte; i--)
             word = word << 8 | reader.bytes[i - 1];

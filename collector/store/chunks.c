@@ -2,17 +2,19 @@
 #include "collector/store/chunks.h"
 
 #include "collector/query/rollups.h"
-#include "collector/store/crc.h"
 #include "collector/store/parcels.h"
 #include "collector/store/store.h"
 #include "collector/store/totals.h"
 
-#include <endian.h>
 #include <string.h>
+
+/* A chunk that goes on has a recap after so many frames, until it has unusually many. */
+#define RECAP_FRAMES 32                    // LIMITS
+#define RECAP_FRAMES_MAX (2 * CHUNK_TICKS) // LIMITS
 
 #define SELECT_CHUNK                                                                               \
     "SELECT id, node, boot, start, stop, skew, frames, columns, ticks, bytes, ended,"              \
-    " sealed_ticks, tail, tail_size, block, block_size FROM chunks"
+    " sealed_ticks, tail, tail_size, block, block_size, ref, excess FROM chunks"
 
 static struct chunk chunk_of(struct db *db, sqlite3_stmt *found)
 {
@@ -35,6 +37,8 @@ static struct chunk chunk_of(struct db *db, sqlite3_stmt *found)
         .sealed_ticks = row_number(row, 11),
         .tail = {row_number(row, 12), row_number(row, 13)},
         .block = {row_number(row, 14), row_number(row, 15)},
+        .ref = (uint64_t)row_number(row, 16),
+        .excess = row_number(row, 17),
     };
 }
 
@@ -43,39 +47,47 @@ struct chunk chunks_get(struct db *db, int64_t id)
     return chunk_of(db, db_select(db, SELECT_CHUNK " WHERE id = ?1", DB_INT(id)));
 }
 
-/* Open chunks lie together in the table, but each on a page of its own in the index. */
 struct chunk chunks_find(struct db *db, int64_t node, uint64_t ref, int64_t guess)
 {
-    struct chunk chunk =
-        chunk_of(db, db_select(db, SELECT_CHUNK " WHERE id = ?3 AND node = ?1 AND ref = ?2",
-                               DB_INT(node), DB_INT(ref), DB_INT(guess)));
+    const struct chunk *open = guess ? map_get(&db->store->open_chunks, (uint64_t)guess) : NULL;
 
-    if (chunk.id)
-        return chunk;
+    if (open && open->node == node && open->ref == ref)
+        return *open;
     return chunk_of(
         db, db_select(db, SELECT_CHUNK " WHERE node = ?1 AND ref = ?2", DB_INT(node), DB_INT(ref)));
 }
 
-uint32_t chunks_checksum(int64_t id, const uint8_t *link, struct reader records)
+/* Without memory for it, the next frame reads the row. */
+static void remember(struct store *store, const struct chunk *chunk)
 {
-    uint32_t sum = crc32c((uint32_t)id, link + sizeof(sum), FRAME_LINK_SIZE - sizeof(sum));
+    struct chunk *copy = map_get(&store->open_chunks, (uint64_t)chunk->id);
 
-    return crc32c(sum, records.at, reader_left(&records));
+    if (!copy && (copy = malloc(sizeof(*copy))) &&
+        map_put(&store->open_chunks, (uint64_t)chunk->id, copy) < 0)
+        free(TAKE(copy));
+    if (copy)
+        *copy = *chunk;
 }
 
-static struct location append_frame(struct store *store, const struct chunk *chunk,
-                                    struct reader records)
+void chunks_forget(struct store *store)
 {
-    struct {
-        uint32_t checksum;
-        uint32_t size;
-        uint64_t place;
-    } link = {0, htole32((uint32_t)chunk->tail.size), htole64((uint64_t)chunk->tail.place)};
+    struct chunk *copy;
 
-    link.checksum = htole32(chunks_checksum(chunk->id, (const uint8_t *)&link, records));
-    return (struct location){
-        segments_append(&store->segments, SEGMENT_FRAMES, reader_of(&link, sizeof(link)), records),
-        (int64_t)(sizeof(link) + reader_left(&records))};
+    for (size_t at = 0; (copy = map_next(&store->open_chunks, &at));)
+        free(copy);
+    map_free(&store->open_chunks);
+}
+
+/*
+ * Only a store that is queried while it is written has use for one. Chunks that began together
+ * take turns. A recap must not keep the tasks that a deletion is about to take from the block.
+ */
+static bool recap_is_due(struct store *store, const struct chunk *chunk)
+{
+    return (chunk->frames + chunk->id) % RECAP_FRAMES == 0 && chunk->frames >= RECAP_FRAMES &&
+           chunk->frames < RECAP_FRAMES_MAX && !chunk->ended && !chunk->backfill && store->reader &&
+           !store_is_outbox(store) &&
+           !db_number(store->writer, "SELECT 1 FROM erasures WHERE node = ?1", DB_INT(chunk->node));
 }
 
 void chunks_append(struct store *store, struct chunk *chunk, const char *boot_id,
@@ -83,6 +95,7 @@ void chunks_append(struct store *store, struct chunk *chunk, const char *boot_id
 {
     struct db *db = store->writer;
     bool opens = chunk->tail.place == 0;
+    struct reader carry;
 
     if (chunk->id == 0) {
         db_run(db, "INSERT INTO chunks (node, ref, boot, boot_id) VALUES (?1, ?2, ?3, ?4)",
@@ -90,7 +103,14 @@ void chunks_append(struct store *store, struct chunk *chunk, const char *boot_id
         chunk->id = db_new_id(db);
     }
     parcels_add_frame(store, chunk, data, opens);
-    chunk->tail = append_frame(store, chunk, data->records);
+    chunk->ref = data->id.chunk;
+    chunk->ended = data->last;
+    chunk->tail = chain_add_frame(&store->segments, chunk, data->records);
+    /* One that cannot be made only leaves queries more to read. */
+    if (!opens && !db->failure && recap_is_due(store, chunk) &&
+        walker_recap(&store->walker, chunk, &carry) == 0)
+        chunk->tail = chain_add_recap(&store->segments, chunk, carry);
+    remember(store, chunk);
     /* What each frame changes is in no index. */
     db_run(db,
            "UPDATE chunks SET start = ?2, stop = ?3, skew = ?4, frames = ?5, columns = ?6,"
@@ -103,12 +123,19 @@ void chunks_append(struct store *store, struct chunk *chunk, const char *boot_id
                DB_INT(chunk->id), DB_INT(data->last));
 }
 
+void chunks_note_excess(struct store *store, const struct chunk *chunk)
+{
+    db_run(store->writer, "UPDATE chunks SET excess = ?2 WHERE id = ?1", DB_INT(chunk->id),
+           DB_INT(chunk->excess));
+}
+
 static void add_block(struct store *store, const struct chunk *chunk, struct reader bytes)
 {
     struct db_value size = DB_INT(reader_left(&bytes));
     int64_t place = segments_append(&store->segments, SEGMENT_BLOCKS, reader_of("", 0), bytes);
     struct db *db = store->writer;
 
+    free(map_remove(&store->open_chunks, (uint64_t)chunk->id));
     db_run(db, "INSERT INTO blocks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)", DB_INT(place), size,
            DB_INT(chunk->node), DB_INT(chunk->id), DB_INT(chunk->boot), DB_INT(chunk->start),
            DB_INT(chunk->stop));

@@ -9,28 +9,28 @@
 #include "collector/store/walker.h"
 #include "wire/frame.h"
 
-#define FRAME_LINK_SIZE 16 /* a checksum, and the place and size of the frame before */
-
 /* How far a chunk has come. */
 struct chunk {
     int64_t id; /* 0 until it is stored */
     int64_t node;
+    uint64_t ref;
     int64_t boot;
     int64_t start; /* of what is not sealed */
     int64_t stop;
     int64_t skew; /* cluster time less monotonic, at its latest tick */
     int64_t frames;
     int64_t columns;
+    int64_t excess; /* the further columns that it declared, and that are not kept */
     int64_t ticks;
     int64_t bytes;
     bool ended;
     int64_t sealed_ticks;
-    struct location tail;  /* its latest frame, unless that is sealed */
+    struct location tail;  /* its latest link, unless that is sealed */
     struct location block; /* its latest block */
     bool backfill;         /* the frame at hand is older than the node's live ones */
 };
 
-/* Each gives all zeros if the store does not have it. `guess` is an id that it may have. */
+/* Each gives all zeros if the store does not have it. Only the writer can `guess` the id. */
 struct chunk chunks_get(struct db *db, int64_t id);
 struct chunk chunks_find(struct db *db, int64_t node, uint64_t ref, int64_t guess);
 
@@ -38,8 +38,11 @@ struct chunk chunks_find(struct db *db, int64_t node, uint64_t ref, int64_t gues
 void chunks_append(struct store *store, struct chunk *chunk, const char *boot_id,
                    const struct data *data);
 
-/* The checksum of a stored frame: of its link after the checksum, and of its records. */
-uint32_t chunks_checksum(int64_t id, const uint8_t *link, struct reader records);
+/* Stores what the frame before made of chunk->excess. */
+void chunks_note_excess(struct store *store, const struct chunk *chunk);
+
+/* Call it when rows of open chunks are changed, or a change is undone, other than from here. */
+void chunks_forget(struct store *store);
 
 /* Each seals one chunk, and gives false if there is none. */
 bool chunks_seal_ended(struct store *store);

@@ -81,6 +81,7 @@ void erase_node(struct store *store, int64_t node)
     db_run(db, "DELETE FROM nodes WHERE id = ?1", id);
     tables_forget(db, node, INT64_MAX);
     clocks_forget(store->clocks, node);
+    chunks_forget(store);
 }
 
 static int load_unwanted(struct db *db, int64_t node, struct strip *strip)
@@ -111,6 +112,7 @@ static void replace_block(struct store *store, struct location old, struct reade
            place, size);
     db_run(db, "INSERT INTO leftovers (place, size) VALUES (?1, ?2)", DB_INT(old.place),
            DB_INT(old.size));
+    chunks_forget(store);
 }
 
 /* Gives true if it replaced a block. As a rule only one ends at a given time. */

@@ -42,7 +42,7 @@ const char store_schema[] =
     " ref INTEGER NOT NULL, boot INTEGER NOT NULL, boot_id TEXT NOT NULL, start INTEGER,"
     " stop INTEGER, skew INTEGER, frames INTEGER, columns INTEGER, ticks INTEGER, bytes INTEGER,"
     " ended INTEGER, sealed_ticks INTEGER, head INTEGER, tail INTEGER, tail_size INTEGER,"
-    " block INTEGER, block_size INTEGER, UNIQUE (node, ref));"
+    " block INTEGER, block_size INTEGER, excess INTEGER, UNIQUE (node, ref));"
     "CREATE INDEX chunks_open ON chunks (node) WHERE head NOTNULL;"
     "CREATE INDEX chunks_by_head ON chunks (head, block) WHERE head NOTNULL;"
     "CREATE INDEX chunks_ended ON chunks (head) WHERE ended AND head NOTNULL;"

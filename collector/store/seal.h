@@ -7,6 +7,7 @@
 struct ignored {
     unsigned scopes;   /* 1 << scope for each */
     uint64_t counters; /* counter_bit() for each; counters share bits */
+    enum counter last; /* and all above this one, unless it is COUNTER_NONE */
 };
 
 static inline uint64_t counter_bit(enum counter counter)
@@ -34,3 +35,5 @@ int sealer_add(struct sealer *sealer, struct reader records);
  * nothing may be ignored, the block also holds what is needed to go on with the chunk.
  */
 int sealer_finish(struct sealer *sealer, bool carry, struct reader *block);
+/* Gives only that carry, instead of the block. */
+int sealer_carry(struct sealer *sealer, struct reader *carry);

@@ -68,6 +68,7 @@ static void forget_undone(struct store *store)
 {
     struct clocks *fresh = clocks_new();
 
+    chunks_forget(store);
     segments_close(&store->segments);
     segment_files_close(&store->walker.files);
     if (fresh) {
@@ -252,6 +253,7 @@ void store_close(struct store *store)
     db_close(store->reader);
     if (store->segments.db)
         tidy_up(store);
+    chunks_forget(store);
     walker_free(&store->walker);
     clocks_free_p(&store->clocks);
     db_close(store->writer);

@@ -45,6 +45,7 @@ struct store {
     /* For the thread that writes. */
     struct db *writer; /* NULL if read-only */
     struct walker walker;
+    struct map open_chunks; /* by id: copies of the rows of those that frames last came for */
     struct clocks *clocks;
     int64_t series_limit;
     unsigned targets;   /* 1 << target for each that samples are passed on to */

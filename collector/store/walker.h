@@ -2,10 +2,8 @@
 #pragma once
 
 #include "base/array.h"
+#include "collector/store/chain.h"
 #include "collector/store/seal.h"
-#include "collector/store/segments.h"
-
-struct chunk;
 
 /* It keeps its memory and its open files from one walk to the next. */
 struct walker {
@@ -17,8 +15,12 @@ struct walker {
     struct sealer *sealer;
     struct block *block;
     struct segment_files files;
-    struct buf frames; /* of one chunk, the latest first */
-    ARRAY(size_t) frame_starts;
+    struct chain chain;
+    ARRAY(struct open_chunk {
+        int64_t stop;
+        int64_t id;
+    })
+    open; /* of the walk at hand */
 
     ARRAY(int64_t) expected; /* nodes, in the order of the walks to come */
     void *fetched;           /* what a remote store has fetched of them */
@@ -43,12 +45,12 @@ int walker_expect(struct walker *walker, int64_t node);
 
 /*
  * Visits, in order of time, the node's blocks that have a tick after `from` and up to `to`, open
- * chunks included. A damaged block, which `visit` tells by -EBADMSG, is counted and passed over.
- * Any other negative result ends the walk.
+ * chunks included; those may lack their ticks up to `from`. A damaged block, which `visit` tells
+ * by -EBADMSG, is counted and passed over. Any other negative result ends the walk.
  */
 int walker_walk(struct walker *walker, int64_t node, int64_t from, int64_t to, block_visit *visit,
                 void *data);
-/* The same for only what is not sealed. */
+/* The same for only what is not sealed, but with all its ticks. */
 int walker_walk_open(struct walker *walker, int64_t node, int64_t from, int64_t to,
                      block_visit *visit, void *data);
 
@@ -60,3 +62,6 @@ int walker_load_open(struct walker *walker, int64_t id);
 
 /* Makes a block of the chunk's unsealed frames, as sealer_finish() does. */
 int walker_seal(struct walker *walker, const struct chunk *chunk, bool carry, struct reader *block);
+
+/* Gives the chunk's carry as it would be if it were sealed now, until the walker's next use. */
+int walker_recap(struct walker *walker, const struct chunk *chunk, struct reader *carry);

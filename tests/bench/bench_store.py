@@ -138,7 +138,7 @@ def run(options, folder):
                for step, sides in latencies.items()}}
     for name, (of_ours, of_peer) in rows.items():
         print(f"{name:40}{of_ours:10.3g}{of_peer:17.3g}")
-    return all([measure.verdict("CPU time of ingest, as a part of the peer's", cpu[0] / cpu[1], 0.1),
-                measure.verdict("Bytes, as a part of the peer's", sizes[0] / sizes[1], 1),
+    return all([measure.verdict("CPU time of ingest, as a part of the peer's", cpu[0] / cpu[1], 1 / 25),
+                measure.verdict("Bytes, as a part of the peer's", sizes[0] / sizes[1], 0.75),
                 *[measure.verdict(f"Time of the sum at {step} ms, as a part of the peer's", a / b, 0.5)
                   for step, (a, b) in latencies.items()]])

@@ -179,12 +179,17 @@ def failing_checks(collector):
     return {check["check"]: check for check in checks if check["state"] == "failing"}
 
 
-def test_doctor_names_a_refused_node(start_collector, tmp_path):
+def test_doctor_names_a_node_past_the_limit_on_series(start_collector, start_daemon, tmp_path):
     collector = start_collector("--config", write_config(tmp_path / "conf", collector={"series_limit": 1}))
-    node = Node(collector, "n1")
-    node.socket.sendall(data(chunk({of_node("load1"): [None, 1], of_node("other"): [0, 0]})))
+    start_daemon()
+    cut = wait_for(lambda: failing_checks(collector).get("series_limit"), "the failing source")
+    assert cut["nodes"] == ["n1"] and "only the first 1 of" in cut["reason"] and "raise" in cut["advice"]
+
+
+def test_doctor_names_a_refused_node(collector):
+    Node(collector, "n1").socket.sendall(data(chunk({of_node("load1"): [None, 1]})[1:]))
     refused = wait_for(lambda: failing_checks(collector).get("refused"), "the refusal")
-    assert refused["nodes"] == ["n1"] and "series_limit" in refused["reason"] and refused["advice"]
+    assert refused["nodes"] == ["n1"] and "exactly one head" in refused["reason"] and refused["advice"]
 
 
 @needs_root

@@ -77,11 +77,24 @@ NOT_FRAMES = {
     "not a node name": hello("../n2"),
     "already connected": hello("n1"),
     "two nodes": hello("n2") + hello("n3"),
-    "exactly one head": hello("n2") + data(reads(1)[1:]),
-    "no column declares": hello("n2") + data([reads(1)[0], reads(1)[2]]),
-    "malformed": hello("n2") + data(reads(1) + [b"\3\x7f"]),
-    "limit of columns, ticks": hello("n2") + data(reads(*[0] * 4097)),
 }
+BAD_RECORDS = {
+    "exactly one head": reads(1)[1:],
+    "no column declares": [reads(1)[0], reads(1)[2]],
+    "malformed": reads(1) + [b"\3\x7f"],
+    "limit of columns, ticks": reads(*[0] * 4097),
+}
+
+
+def test_a_frame_that_can_never_be_stored_is_acknowledged_and_told_so_that_its_node_goes_on(collector):
+    node = Node(collector, "n1")
+    for reason, records in BAD_RECORDS.items():
+        node.send(records)
+        refusal, = collector.get("health")["refusals"]
+        assert refusal["node"] == "n1" and reason in refusal["reason"]
+    node.send(reads(2, start=1))
+    assert stored(collector) == [[(2, 2)]]
+    assert collector.get("health")["frames_dropped"] == len(BAD_RECORDS)
 
 
 def test_bytes_that_are_not_a_frame_close_that_one_connection(collector):
@@ -106,15 +119,13 @@ def test_frames_records_and_fields_of_a_later_version_are_passed_over(collector)
 def test_garbled_records_under_a_good_checksum_never_bring_it_down(collector):
     chance = random.Random(1)
     sound = b"".join(reads(1, 300, 70000, records=[job(1, "7", 0)]))
-    outcomes = set()
     nodes = [Node(collector, f"n{number}") for number in range(300)]
     for node in nodes:
         garbled = bytearray(sound)
         garbled[chance.randrange(len(sound))] = chance.randrange(256)
         node.socket.sendall(data([bytes(garbled)]))
-    for node in nodes:
-        outcomes.add(node.reply()[0])
-    assert outcomes == {frames.ACK, frames.REFUSAL}
+    assert {node.reply()[0] for node in nodes} == {frames.ACK}
+    assert 0 < collector.get("health")["frames_dropped"] < len(nodes)
     assert collector.series("disk_read", from_=0, to=4 * 10**9)
     assert collector.get("jobs")["jobs"]
     assert collector.stop() == 0

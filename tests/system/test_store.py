@@ -387,14 +387,25 @@ def test_what_would_come_back_at_once_is_not_removed(collector, start_daemon):
     rankmon("delete-job", "7", "--url", collector.url)
 
 
-def test_a_node_past_the_limit_on_series_is_told_which_limit(configured, tmp_path):
-    collector = configured(series_limit=3)
-    columns = {of_node(counter): rising(1) for counter in ("disk_read", "net_rx", "net_tx")}
-    node = Node(collector, "n1").send(chunk(columns))
-    node.send(chunk({**columns, of_node("disk_write"): rising(1)}, start=1))
-    assert "over 3 series, which is the collector's series_limit" in node.refusal()
-    assert "series_limit" in collector.get("health")["refusals"][0]["reason"]
-    assert stored(collector) == [(1, 1)]
+def test_a_node_past_the_limit_on_series_loses_only_the_excess_and_is_told(configured):
+    def failing():
+        return [source for source in collector.get("nodes/n1")["sources"] if source["state"] == "failing"]
+
+    collector = configured(series_limit=2)
+    columns = {of_node(counter): rising(1, 2) for counter in ("net_tx", "disk_read", "net_rx", "disk_write")}
+    *first, rest = chunk(columns)
+    node = Node(collector, "n1").send(first, chunk_id=88888, last=False)
+    assert stored(collector) == [(1, 1)] and collector.get("health")["series_dropped"] == 2
+    source, = failing()
+    assert source["name"] == "series_limit" and "first 2 of the node's 4 series" in source["reason"]
+    assert "series_limit" in rankmon("nodes", "--url", collector.url).stdout
+
+    collector.stop()
+    collector = configured(series_limit=4)
+    node = Node(collector, "n1").send([rest], chunk_id=88888, index=1)
+    assert stored(collector) == [(1, 1), (2, 2)] and not collector.series("net_rx", **ALL)
+    node.send(chunk(columns, start=2))
+    assert points(collector.series("net_rx", **ALL)[0]) == [(3, 1), (4, 2)] and not failing()
 
 
 @pytest.mark.parametrize("line, words", [("retention = 30", "unit"), ("retention_size = 1M", "at least 16M"),

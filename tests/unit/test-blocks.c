@@ -57,11 +57,11 @@ static void encode(uint64_t seed, struct buf *frames)
 }
 
 static struct reader seal(struct sealer *sealer, const struct buf *frames, size_t columns,
-                          size_t ticks)
+                          size_t ticks, struct ignored ignored)
 {
     struct reader block;
 
-    assert_int_equal(sealer_begin(sealer, columns, ticks, (struct ignored){0}), 0);
+    assert_int_equal(sealer_begin(sealer, columns, ticks, ignored), 0);
     for (size_t at = 0; at < frames->size;) {
         struct frame frame;
         int size = frame_read(frames->data + at, frames->size - at, &frame, NULL);
@@ -88,7 +88,7 @@ UNIT_TEST(every_value_and_time_comes_back)
         if (seed % 2)
             sealer_compress(sealer);
         encode(seed, &frames);
-        bytes = seal(sealer, &frames, COLUMNS, ROWS - 1);
+        bytes = seal(sealer, &frames, COLUMNS, ROWS - 1, (struct ignored){0});
         assert_int_equal(block_load(block, bytes.at, reader_left(&bytes)), 0);
         assert_int_equal(block_subjects(block, SCOPE_CPU, &cursor), 0);
         for (size_t i = 0; i < COLUMNS; i++) {
@@ -102,6 +102,57 @@ UNIT_TEST(every_value_and_time_comes_back)
             }
         }
         assert_int_equal(block_next(&cursor), 0);
+    }
+}
+
+/* Of a node with many columns, whose changes have every length, and which seldom pause. */
+static int64_t crowded_value_at(uint64_t seed, size_t column, size_t row)
+{
+    uint64_t chance = hash_number(hash_number(seed, column), row);
+
+    if (row > 1 && chance % 97 == 0)
+        return NO_VALUE;
+    return chance % 3 ? 0 : (int64_t)(hash_number(chance, 1) >> (chance % 63 + 1));
+}
+
+UNIT_TEST(a_column_comes_back_alone_from_among_ignored_ones)
+{
+    enum {
+        COUNT = 60
+    };
+    AUTO(block_free_p) struct block *block = calloc(1, sizeof(*block));
+    AUTO(sealer_free_p) struct sealer *sealer = sealer_new();
+
+    for (uint64_t seed = 0; seed < 4 * COUNT; seed++) {
+        AUTO(encoder_free_p) struct encoder *encoder = encoder_new(SEC);
+        enum counter wanted = (enum counter)(seed % COUNT + 1);
+        AUTO(buf_free) struct buf frames = {0};
+        struct column columns[COUNT] = {0};
+        struct block_cursor cursor;
+        int64_t values[ROWS];
+        struct frame_id id;
+        struct reader bytes;
+
+        for (size_t row = 0; row < ROWS; row++) {
+            for (size_t i = 0; i < COUNT; i++) {
+                columns[i].counter = (enum counter)(i + 1);
+                if (crowded_value_at(seed, i + 1, row) != NO_VALUE)
+                    encoder_put(encoder, &columns[i], crowded_value_at(seed, i + 1, row));
+            }
+            encoder_tick(encoder, instant_at(row));
+        }
+        assert_int_equal(encoder_frame(encoder, true, &frames, &id), 1);
+        for (int alone = 0; alone <= 1; alone++) {
+            bytes = seal(sealer, &frames, COUNT, ROWS - 1,
+                         (struct ignored){.counters = alone ? ~counter_bit(wanted) : 0});
+            assert_int_equal(block_load(block, bytes.at, reader_left(&bytes)), 0);
+            assert_int_equal(block_subjects(block, SCOPE_NODE, &cursor), 0);
+            assert_int_equal(block_next(&cursor), 1);
+            assert_int_equal(block_has(&cursor, wanted % COUNT + 1), !alone);
+            assert_int_equal(block_values(block, &cursor, wanted, true, values), 0);
+            for (size_t row = 1; row < ROWS; row++)
+                assert_int_equal(values[row], crowded_value_at(seed, wanted, row));
+        }
     }
 }
 
@@ -126,7 +177,7 @@ UNIT_TEST(a_seeded_counter_has_a_rise_in_its_first_tick_and_after_a_pause)
         encoder_tick(encoder, instant_at(row));
     }
     assert_int_equal(encoder_frame(encoder, true, &frames, &id), 1);
-    bytes = seal(sealer, &frames, 2, COUNT_OF(expected) - 1);
+    bytes = seal(sealer, &frames, 2, COUNT_OF(expected) - 1, (struct ignored){0});
     assert_int_equal(block_load(block, bytes.at, reader_left(&bytes)), 0);
     assert_int_equal(block_subjects(block, SCOPE_NODE, &cursor), 0);
     assert_int_equal(block_next(&cursor), 1);
@@ -187,7 +238,7 @@ UNIT_TEST(a_damaged_block_is_refused_and_is_safe_to_read_even_with_matching_chec
     struct reader sound;
 
     encode(1, &frames);
-    sound = seal(sealer, &frames, COLUMNS, ROWS - 1);
+    sound = seal(sealer, &frames, COLUMNS, ROWS - 1, (struct ignored){0});
     assert_true(reader_left(&sound) > BLOCK_PIECE);
     for (size_t bit = 0; bit < 8 * reader_left(&sound); bit++) {
         AUTO(buf_free) struct buf damaged = {0};
@@ -258,6 +309,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(checksums_are_the_same_on_every_processor),
         cmocka_unit_test(every_value_and_time_comes_back),
+        cmocka_unit_test(a_column_comes_back_alone_from_among_ignored_ones),
         cmocka_unit_test(a_seeded_counter_has_a_rise_in_its_first_tick_and_after_a_pause),
         cmocka_unit_test(a_frame_with_any_bit_flipped_is_never_taken),
         cmocka_unit_test(

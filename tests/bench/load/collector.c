@@ -158,8 +158,8 @@ static int serve(struct fleet *fleet, struct node *node, int64_t now, struct err
         sent->size = node->frames.size - start;
         if (sent->samples < 0)
             return error_memory(err);
-        if (sent->due / SEC % (PING_PERIOD / SEC) ==
-            (int64_t)node->player.index % (PING_PERIOD / SEC))
+        if (sent->due / SEC % (PING_PERIOD_MOST / SEC) ==
+            (int64_t)node->player.index % (PING_PERIOD_MOST / SEC))
             r = send_frame(node, &(struct frame){FRAME_PING, .ping = {.sent = now}}, err);
     }
     if (r >= 0 && node->frames.size > before)

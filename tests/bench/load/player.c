@@ -109,7 +109,7 @@ static void play_tick(struct player *player, const struct load *load)
             player->encoder,
             &(struct record){RECORD_ANCHOR, .anchor = {at.realtime, at.monotonic, at.monotonic,
                                                        (uint64_t)at.monotonic * 3, USEC}});
-    if (is_turn(player, load, PING_PERIOD))
+    if (is_turn(player, load, PING_PERIOD_MOST))
         encoder_record(player->encoder,
                        &(struct record){RECORD_OFFSET, .offset = {0, ROUND_TRIP / 2, at}});
     load_values(load, player->tick++, values);
