@@ -160,13 +160,18 @@ void db_rollback(struct db *db)
         sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
     if (db->after_transaction)
         db->after_transaction(db, false);
+    /* Even that needs memory. Until it succeeds, half a transaction must not be committed. */
     db->failure = 0;
+    if (!sqlite3_get_autocommit(db->handle))
+        db_fail(db, ENOMEM, "out of memory");
 }
 
 int db_commit(struct db *db, struct error *err)
 {
     int r;
 
+    if (shortage_take())
+        db_fail(db, ENOMEM, "out of memory");
     if (!sqlite3_get_autocommit(db->handle)) {
         if (db->before_commit && !db->failure)
             db->before_commit(db);

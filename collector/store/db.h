@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
+#include "base/shortage.h"
 
 #include <sqlite3.h>
 #include <stdbool.h>
@@ -86,5 +87,7 @@ static inline const char *row_text(sqlite3_stmt *row, int column)
 {
     const unsigned char *text = sqlite3_column_text(row, column);
 
+    if (!text && sqlite3_errcode(sqlite3_db_handle(row)) == SQLITE_NOMEM)
+        shortage_note();
     return text ? (const char *)text : "";
 }
