@@ -126,6 +126,12 @@ static int open_writer(struct store *store, bool portable, struct error *err)
     if (r < 0)
         return r;
     r = check_format(db, store->path, err);
+    /* Without locks, a database with a write-ahead log cannot be opened. */
+    if (r < 0 && portable && sqlite3_errcode(db->handle) == SQLITE_CANTOPEN)
+        r = error_set(err, EINVAL,
+                      "%s is a service's store, which takes samples only from daemons; import into "
+                      "a new folder",
+                      store->path);
     if (r < 0) {
         leave_untouched(db);
         return r;

@@ -408,6 +408,12 @@ def test_a_node_past_the_limit_on_series_loses_only_the_excess_and_is_told(confi
     assert points(collector.series("net_rx", **ALL)[0]) == [(3, 1), (4, 2)] and not failing()
 
 
+def test_an_import_into_a_services_store_is_refused_as_that(collector):
+    collector.stop()
+    assert_refused(run(COLLECTOR, "--data", collector.data, "--import", "/dev/null", check=False), 1,
+                   "a service's store")
+
+
 @pytest.mark.parametrize("line, words", [("retention = 30", "unit"), ("retention_size = 1M", "at least 16M"),
                                          ("series_limit = 0", "from 1 to"), ("retention_jobs = x", "'x'")])
 def test_a_bad_limit_is_refused(tmp_path, line, words):
