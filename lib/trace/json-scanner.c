@@ -250,6 +250,8 @@ static int read_more(struct json_scanner *scanner, struct error *err)
         return error_memory(err);
     size = gzread(scanner->file, window->data + window->size, wanted);
     gzerror(scanner->file, &code);
+    if (code == Z_MEM_ERROR)
+        return error_memory(err);
     if (code == Z_ERRNO)
         return error_system(err, errno, "cannot read %s", scanner->path);
     if (code != Z_OK && code != Z_BUF_ERROR)
