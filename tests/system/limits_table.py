@@ -16,6 +16,7 @@ GIB = 2**30
 PASSED = {
     "agent-pages.c::all_users_together_have_a_limit": "LIVE_PAGES_MAX",
     "agent-pages.c::one_user_cannot_crowd_out_another": "LIVE_PAGES_PER_USER",
+    "assemble.c::the_log_of_too_large_a_launch_is_left_out_with_a_warning": "LOG_RANKS_MAX",
     "backlog.c::a_full_backlog_drops_its_oldest_chunks_whole": "BACKLOG_SIZE",
     "base.c::host_lists": "HOSTLIST_NAMES_MAX BRACKETS_MAX NUMBER_DIGITS_MAX",
     "config.c::a_line_has_any_length_and_a_file_has_a_limit": "CONFIG_FILE_SIZE_MAX",
@@ -27,7 +28,8 @@ PASSED = {
     "perf.c::descriptors_stay_within_the_budget": "PERF_FILES_MAX PERF_FILES_SHARE",
     "profile.c::pairs_past_the_limit_share_a_row": "PROFILE_ROWS_MAX",
     "profile.c::the_heaviest_paths_are_kept_with_their_callers": "PROFILE_PATHS_SERVED",
-    "readers.c::a_small_request_passes_the_large_ones_and_each_of_those_is_answered_once": "HTTP_SMALL_TIME",
+    "readers.c::a_small_request_passes_the_large_ones_and_each_of_those_is_answered_once":
+        "HTTP_SMALL_TIME HTTP_QUEUE_TIME",
     "readers.c::one_address_cannot_take_all_and_all_together_have_a_limit": """HTTP_CONNECTIONS_MAX
         HTTP_STREAMS_MAX HTTP_HELD_MAX HTTP_SMALL_MAX HTTP_SMALL_EACH HTTP_LARGE_MAX HTTP_LARGE_EACH""",
     "schedulers.c::a_long_cgroup_path_is_read_as_far_as_it_fits": "CGROUP_PATH_SIZE",
@@ -143,14 +145,12 @@ PASSED = {
 
 # Limits that the manual states and no test goes past.
 UNTESTED = {
-    "It takes a GiB or more of memory or disk, or a million ranks or threads": """
-        CHECK_LOG_SIZE_MAX CHECK_THREADS_MAX CLOCK_MESSAGES_MAX CLOCK_STEPS_MAX LOG_RANKS_MAX
-        STACKS_RINGS_MAX""",
+    "It takes a GiB or more of memory or disk, or a million threads or messages": """
+        CHECK_LOG_SIZE_MAX CHECK_THREADS_MAX CLOCK_MESSAGES_MAX CLOCK_STEPS_MAX STACKS_RINGS_MAX""",
     "It takes a flood that the tests beside it would feel": """
         GUARD_THREADS_MAX GUEST_ADMIT_BURST GUEST_ADMIT_SHARE GUEST_BACKLOG_MAX LIVE_THREADS_MAX
         TASK_EXITS_QUEUE""",
-    "It takes a long wait that a moved clock does not end": """
-        HTTP_QUEUE_TIME LINK_SILENCE NODE_ELECTION_TRIES NODE_START_WAIT""",
+    "It takes a long wait that a moved clock does not end": "LINK_SILENCE NODE_ELECTION_TRIES NODE_START_WAIT",
     "No test sets its case up": "HTML_DATA_SIZE LAUNCHER_DEPTH_MAX TASK_ANCESTORS_MAX",
 }
 

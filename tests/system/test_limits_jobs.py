@@ -57,6 +57,7 @@ def test_calls_on_a_high_descriptor_have_no_records(tmp_path, stories):
 
 
 @needs_root
+@pytest.mark.slow
 def test_the_service_samples_only_so_many_runs(tmp_path, open_folder, node):  # noqa: F811
     address = open_folder / "agent.sock"
     node(f"{RANKMOND} --output out --sources tasks,agent --agent-socket {address} &")
@@ -105,6 +106,7 @@ def test_calls_from_too_many_sites_are_traced_with_a_warning(rank):
     assert [each["calls"] for each in routines if each["name"] == "MPI_Barrier"] == [2**17]
 
 
+@pytest.mark.slow
 def test_messages_past_the_rows_of_statistics_count_without_a_peer(rank, tmp_path):
     rankmon("run", "-o", "out", "--stats", "--", *rank, "communicators", 3100)
     rows = read_statistics(tmp_path / "out/statistics")[0].traffic
@@ -114,6 +116,7 @@ def test_messages_past_the_rows_of_statistics_count_without_a_peer(rank, tmp_pat
 
 @pytest.mark.parametrize("story, within, signature", [
     ("nested_type", 64, TYPES), ("pieces", 2**20, "LOCAL:MEMORY:OVERLAP")])
+@pytest.mark.slow
 def test_a_type_that_is_too_intricate_goes_unchecked(checked, rank, story, within, signature):  # noqa: F811
     assert [error["signature"] for error in checked(*rank, story, within).errors] == [signature]
     past = checked(*rank, story, within + 2)

@@ -2,7 +2,6 @@
 
 import http.server
 import json
-import re
 import threading
 
 import pytest
@@ -62,6 +61,7 @@ def test_a_setting_past_its_limit_is_refused(tmp_path, setting):
     assert_refused(done, done.returncode, words)
 
 
+@pytest.mark.slow
 def test_connections_leave_files_for_the_store(start_collector):
     collector = start_collector(prefix=["prlimit", "--nofile=100"])
     nodes = [Node(collector, f"n{i}").send(chunk(LOAD)) for i in range(50)]
@@ -81,8 +81,8 @@ def test_a_flood_of_refusals_is_kept_and_logged_in_part(collector):
         node.socket.sendall(b"not a frame, and long enough to tell")
         node.refusal()
     assert {each["node"] for each in collector.get("health")["refusals"]} == {f"n{i}" for i in range(68, 100)}
-    assert re.search(r"(^.*closed the connection of.*\n){19}.*more go unlogged", collector.log, re.M)
-    assert collector.log.count("closed the connection of") < 100
+    logged = [line for line in collector.log.splitlines() if "not a rankmon frame" in line]
+    assert len(logged) < 100 and any("more go unlogged" in line for line in logged[19:])
 
 
 def many_ticks(columns, ticks):
@@ -91,6 +91,7 @@ def many_ticks(columns, ticks):
     return chunk(devices) + chunk({}, times=range(1, ticks + 1))[1:]
 
 
+@pytest.mark.slow
 def test_a_chunk_of_too_many_values_or_bytes_is_refused(collector):
     records = many_ticks(columns=4096, ticks=2049)
     wide = Node(collector, "wide")
@@ -184,6 +185,7 @@ def flood():
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_the_command_gives_up_on_a_vast_answer(flood):
     assert_refused(rankmon("nodes", "--url", flood, check=False), 1, "over 256 MiB")
 

@@ -25,6 +25,7 @@ def with_arguments(folder, arguments):
     return folder / "in"
 
 
+@pytest.mark.slow
 def test_a_json_event_that_is_too_deep_or_too_large(tmp_path):
     convert(with_arguments(tmp_path, "[" * 1022 + "]" * 1022), "deep.json")
     assert_refused(rankmon("profile", with_arguments(tmp_path, "[" * 1023 + "]" * 1023), check=False), 1,
@@ -150,6 +151,7 @@ def left_out_of_the_page(collector):
     return set(json.loads(re.search(r'id="data">([^<]*)<', page)[1])["partial"])
 
 
+@pytest.mark.slow
 def test_a_page_says_what_it_leaves_out(site, tmp_path):  # noqa: F811
     story = [(1, 1), *[(60007, 1), (60008, 1)] * 15001, (1, -1), (60003, 0)]
     put(site, write_story(tmp_path / "messages", story), "--host", "n0=n1")

@@ -315,6 +315,16 @@ UNIT_TEST(missing_ranks_keep_their_places)
     assert_int_equal(content.locations, 4);
 }
 
+UNIT_TEST(the_log_of_too_large_a_launch_is_left_out_with_a_warning)
+{
+    FOLDER folder = NULL;
+
+    run_rank(0, LOG_RANKS_MAX + 1, 1, FINALIZES);
+    folder = scan();
+    assert_int_equal(folder->launches.count, 0);
+    assert_int_equal(folder->warnings.count, 1);
+}
+
 UNIT_TEST(a_killed_rank_keeps_its_run_of_polls)
 {
     struct content content;
@@ -544,6 +554,7 @@ int main(void)
         STORY(ranks_come_back_with_all_their_events),
         STORY(launches_are_told_apart_even_if_an_id_repeats),
         STORY(missing_ranks_keep_their_places),
+        STORY(the_log_of_too_large_a_launch_is_left_out_with_a_warning),
         STORY(a_killed_rank_keeps_its_run_of_polls),
         STORY(the_call_of_a_killed_rank_lasts_as_long_as_it_is_known_to_live),
         STORY(the_cap_is_met_within_a_call),

@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 /* More than may run at once, small and large together. */
 #define CALLERS (HTTP_SMALL_MAX + HTTP_LARGE_MAX + 1)
@@ -23,6 +24,17 @@ struct caller {
 };
 
 static atomic_bool enough;
+static _Thread_local time_t seconds_behind;
+
+/* A deadline that a thread reckons from a clock that is behind has passed by as much. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    int r = (int)syscall(SYS_clock_gettime, clock, time);
+
+    time->tv_sec = MAX(time->tv_sec - seconds_behind, 0);
+    return r;
+}
 
 static int count_until_enough(struct request *request)
 {
@@ -57,6 +69,12 @@ static void *call(void *data)
     return NULL;
 }
 
+static void *call_a_while_ago(void *data)
+{
+    seconds_behind = HTTP_QUEUE_TIME / SEC;
+    return call(data);
+}
+
 /* Each has had its turn as a small one, and those that still run are large. */
 static bool have_settled(const struct caller *callers)
 {
@@ -74,7 +92,7 @@ UNIT_TEST(a_small_request_passes_the_large_ones_and_each_of_those_is_answered_on
 {
     static const struct route large = {.run = count_until_enough}, small = {.run = answer_at_once};
     static const struct status status;
-    static struct caller callers[CALLERS];
+    static struct caller callers[CALLERS], late = {.peer = {.fd = -1, .address = 9}};
     struct request request = {.route = &small, .status = &status, .peer = &callers[0].peer};
     char folder[] = "/tmp/rankmon-readers-XXXXXX";
     struct quotas *quotas = quotas_new();
@@ -99,6 +117,13 @@ UNIT_TEST(a_small_request_passes_the_large_ones_and_each_of_those_is_answered_on
     assert_int_equal(readers_run(readers, &request), 0);
     assert_string_equal((const char *)request.body.data, "small");
     request_free(&request);
+
+    late.request = (struct request){.route = &large, .status = &status, .peer = &late.peer};
+    late.readers = readers;
+    assert_int_equal(pthread_create(&late.thread, NULL, call_a_while_ago, &late), 0);
+    pthread_join(late.thread, NULL);
+    assert_string_equal(late.request.error_code, "busy");
+    request_free(&late.request);
 
     enough = true;
     for (int i = 0; i < CALLERS; i++) {

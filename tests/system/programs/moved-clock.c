@@ -12,6 +12,7 @@
 
 #define POLL_MOST 20 /* milliseconds */
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
     const char *path = getenv("MOVED_CLOCK");
@@ -31,3 +32,4 @@ int poll(struct pollfd *watched, nfds_t count, int timeout)
 
     return ppoll(watched, count, timeout < 0 ? NULL : &wait, NULL);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
