@@ -40,11 +40,13 @@ int attach_output_choose(const struct trace *trace, const char *format, const ch
     if (r < 0)
         return r;
     output->is_file = output->format != OUTPUT_OTF2 && (!from_json || by_name != OUTPUT_OTF2);
-    if (output->format == OUTPUT_OTF2)
-        output->is_copy = archive && otf2_input_check(archive, NULL) == 0;
-    else
+    if (output->format != OUTPUT_OTF2) {
         output->is_copy = from_json && (!output->is_file || trace->files.count == 1);
-    return 0;
+        return 0;
+    }
+    r = archive ? otf2_input_check(archive, err) : 0;
+    output->is_copy = archive && r == 0;
+    return r == -ENOMEM ? r : 0;
 }
 
 static uint64_t track_key(const char *host, size_t process, const char *name)

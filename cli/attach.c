@@ -133,11 +133,13 @@ int command_attach(int argc, char **argv)
         return EXIT_FAILURE;
     }
     request->trace = argv[options_parse(&usage, argc, argv)];
-    if (read_values(&command, &err) < 0)
+    r = read_values(&command, &err);
+    if (r < 0 && r != -ENOMEM)
         return options_wrong(&usage, "%s", err.text);
-    if (attach(&command, &err) < 0) {
+    if (r < 0 || attach(&command, &err) < 0) {
         progress_end(&command.progress);
-        log_error("%s", shortage_take() ? "out of memory" : err.text);
+        log_error("%s%s", shortage_take() && !strstr(err.text, "memory") ? "out of memory: " : "",
+                  err.text);
         return EXIT_FAILURE;
     }
     return EXIT_SUCCESS;

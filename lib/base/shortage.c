@@ -26,9 +26,10 @@ static void *watch(void *block, bool wanted)
     return block;
 }
 
+/* Given memory again after a failure, jansson's parser writes past the end of a string. */
 void *shortage_malloc(size_t size)
 {
-    return watch(malloc(size), size > 0);
+    return noted ? NULL : watch(malloc(size), size > 0);
 }
 
 void *shortage_calloc(size_t count, size_t size)

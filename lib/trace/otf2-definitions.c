@@ -171,15 +171,18 @@ OTF2_ErrorCode otf2_each_definition(OTF2_Reader *reader,
     OTF2_GlobalDefReader *definitions = OTF2_Reader_GetGlobalDefReader(reader);
     OTF2_ErrorCode code;
     uint64_t declared = 0;
-    uint64_t count = 0;
+    uint64_t count = 0, most;
 
     if (!definitions)
         return OTF2_ERROR_INVALID;
     OTF2_Reader_RegisterGlobalDefCallbacks(reader, definitions, callbacks, data);
     OTF2_Reader_GetNumberOfGlobalDefinitions(reader, &declared);
-    code = OTF2_Reader_ReadAllGlobalDefinitions(reader, definitions, &count);
+    /* The reason for a bound is at otf2_records_bound(). */
+    most = 2 * MIN(declared, UINT32_MAX) + 1;
+    code = OTF2_Reader_ReadGlobalDefinitions(reader, definitions, most, &count);
     OTF2_Reader_CloseGlobalDefReader(reader, definitions);
-    return code == OTF2_SUCCESS && count < declared ? OTF2_ERROR_INTEGRITY_FAULT : code;
+    return code == OTF2_SUCCESS && (count < declared || count == most) ? OTF2_ERROR_INTEGRITY_FAULT
+                                                                       : code;
 }
 
 int otf2_definitions_read(OTF2_Reader *reader, const char *anchor,

@@ -175,6 +175,13 @@ int otf2_files_check_location(const struct otf2_files *files, uint64_t location,
     return r == -ENOENT ? 0 : r;
 }
 
+uint64_t otf2_records_bound(const char *path)
+{
+    struct stat status;
+
+    return path && stat(path, &status) == 0 ? (uint64_t)status.st_size + 1 : 1;
+}
+
 /* Shares the blocks where the file system can, and else lets the kernel copy them. */
 static int copy_content(int from, int to)
 {

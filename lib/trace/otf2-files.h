@@ -22,6 +22,12 @@ int otf2_files_check_location(const struct otf2_files *files, uint64_t location,
                               struct error *err);
 
 /*
+ * More records than the file can hold. Where a damaged length leads past the end mark, the library
+ * reads the last chunk again for ever, so no reading may ask for all there are.
+ */
+uint64_t otf2_records_bound(const char *path);
+
+/*
  * Gives the archive in `folder` the locations' files, markers, thumbnails and the tracer's side
  * files. With `may_link` they may be hard links.
  */

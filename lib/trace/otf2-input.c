@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <limits.h>
 
 #define SCOREP_PID_ATTRIBUTE "ProcessId"
@@ -214,15 +215,18 @@ static OTF2_CallbackCode on_program_begin(OTF2_LocationRef location UNUSED,
 }
 
 /* The local definitions come first, because they map the attribute's id. */
-static void read_first_event(OTF2_Reader *reader, OTF2_LocationRef location,
-                             const OTF2_EvtReaderCallbacks *callbacks, struct pid_search *search)
+static void read_first_event(OTF2_Reader *reader, const struct otf2_files *files,
+                             OTF2_LocationRef location, const OTF2_EvtReaderCallbacks *callbacks,
+                             struct pid_search *search)
 {
     OTF2_EvtReader *events = OTF2_Reader_GetEvtReader(reader, location);
     OTF2_DefReader *local = events ? OTF2_Reader_GetDefReader(reader, location) : NULL;
     uint64_t count;
 
     if (local) {
-        OTF2_Reader_ReadAllLocalDefinitions(reader, local, &count);
+        AUTO_FREE char *path = text_format("%s/%" PRIu64 ".def", files->events, location);
+
+        OTF2_Reader_ReadLocalDefinitions(reader, local, otf2_records_bound(path), &count);
         OTF2_Reader_CloseDefReader(reader, local);
     }
     if (events) {
@@ -253,7 +257,7 @@ static void read_event_pids(struct otf2_input *input, OTF2_Reader *reader)
         struct pid_search search = {.definitions = &input->definitions};
 
         if (otf2_files_check_location(&input->files, location, true, NULL) == 0)
-            read_first_event(reader, location, callbacks, &search);
+            read_first_event(reader, &input->files, location, callbacks, &search);
         input->outline.processes.items[i].pid = search.pid;
     }
     OTF2_Reader_CloseEvtFiles(reader);

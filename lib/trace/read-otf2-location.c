@@ -99,7 +99,10 @@ static int read_local_definitions(OTF2_Reader *reader, const struct otf2_input *
         return -ENOMEM;
     local = OTF2_Reader_GetDefReader(reader, location);
     if (local) {
-        code = OTF2_Reader_ReadAllLocalDefinitions(reader, local, &count);
+        uint64_t most = otf2_records_bound(path);
+
+        code = OTF2_Reader_ReadLocalDefinitions(reader, local, most, &count);
+        code = code == OTF2_SUCCESS && count == most ? OTF2_ERROR_INTEGRITY_FAULT : code;
         OTF2_Reader_CloseDefReader(reader, local);
     }
     return otf2_check(code, err, "%s is damaged; copy or record the trace again", path);
@@ -111,7 +114,7 @@ static int read_location(struct otf2_pass *pass, OTF2_Reader *reader, const char
     OTF2_EvtReader *events = OTF2_Reader_GetEvtReader(reader, location->id);
     OTF2_ErrorCode code = events ? OTF2_SUCCESS : OTF2_ERROR_INVALID;
     uint64_t count = PROGRESS_EVENTS;
-    uint64_t done = 0;
+    uint64_t done = 0, bound = otf2_records_bound(path);
     int r = 0;
 
     /* The library clears a whole chunk for a file, which for an empty one is most of the work. */
@@ -123,7 +126,9 @@ static int read_location(struct otf2_pass *pass, OTF2_Reader *reader, const char
         return r;
     for (; code == OTF2_SUCCESS && count == PROGRESS_EVENTS && done < most; done += count) {
         reading_progress(pass->reading, done, location->events);
-        code = OTF2_Reader_ReadLocalEvents(reader, events, MIN(most - done, count), &count);
+        code = OTF2_Reader_ReadLocalEvents(reader, events, MIN(MIN(most, bound) - done, count),
+                                           &count);
+        code = code == OTF2_SUCCESS && done + count >= bound ? OTF2_ERROR_INTEGRITY_FAULT : code;
     }
     if (pass->reading->refusal < 0)
         return pass->reading->refusal;
