@@ -52,9 +52,8 @@ int statistics_open(const char *folder, struct statistics **statistics, struct e
         return damaged(opened, err);
     version = reader_u32(&start);
     if (version != STATISTICS_VERSION)
-        return error_set(err, EPROTONOSUPPORT,
-                         "%s has version %u, not %d; use the rankmon that wrote it", opened->path,
-                         version, STATISTICS_VERSION);
+        return error_set(err, EPROTONOSUPPORT, "%s has version %u, not %d; upgrade rankmon",
+                         opened->path, version, STATISTICS_VERSION);
     *statistics = TAKE(opened);
     return 0;
 }
