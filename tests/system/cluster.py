@@ -200,8 +200,8 @@ class Relay:
 
     def __init__(self, folder, on):
         self.on, self.shell = on, folder / "relay"
-        self.shell.write_text(f'#!/bin/sh\nexec {sys.executable} -S {PROGRAMS}/relay-shell.py '
-                              f'{folder}/relay.sock "$@"\n')
+        self.shell.write_text(f'#!/bin/sh\nunset LD_PRELOAD\nexec {sys.executable} -S '
+                              f'{PROGRAMS}/relay-shell.py {folder}/relay.sock "$@"\n')
         self.shell.chmod(0o755)
         self.listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self.listener.bind(f"{folder}/relay.sock")

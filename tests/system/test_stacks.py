@@ -223,9 +223,11 @@ def test_an_ordinary_user_gets_the_job_s_own_code(stories, open_folder):
 
 
 @needs_root
-def test_every_node_is_sampled(pair, stories):  # noqa: F811
+@pytest.mark.parametrize("flags", [[], pytest.param(["--io"], marks=pytest.mark.slow)])
+def test_every_node_is_sampled(pair, stories, flags):  # noqa: F811
+    """With --io, libfaketime's constructor opens a rank's log before its node has a sampler."""
     pair.variables.append("NO_FAKE_STAT=1")  # or the binaries would seem to have changed
-    done = pair.run("--sample", *pair.mpirun("openmpi"), stories("openmpi"), "shares")
+    done = pair.run("--sample", *flags, *pair.mpirun("openmpi"), stories("openmpi"), "shares")
     assert "stacks" not in done.stderr, done.stderr
     stacks = Stacks()
     for rank in 0, 1:
