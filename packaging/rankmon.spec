@@ -129,6 +129,8 @@ systemd-sysusers rankmon-collector.conf
 %{_bindir}/rankmon-collector
 %{_datadir}/bash-completion/completions/rankmon-collector
 %{_datadir}/rankmon/
+%{_mandir}/man5/*
+%{_mandir}/man7/rankmon-tracks.7*
 %{_mandir}/man8/rankmon-collector.8*
 %{_prefix}/lib/sysusers.d/rankmon-collector.conf
 %{_unitdir}/rankmon-collector.*
