@@ -25,7 +25,8 @@ def definitions(path):
 @pytest.fixture(scope="module")
 def constants():
     """A few limits stand beside the format or the parser that they belong to."""
-    paths = [*ROOT.glob("lib/**/*.[ch]"), *ROOT.glob("cli/*.c"), ROOT / "lib/base/limits.h"]
+    paths = [path for folder in ("agent", "cli", "collector", "daemon", "lib")
+             for path in ROOT.glob(f"{folder}/**/*.[ch]")] + [ROOT / "lib/base/limits.h"]
     return {name: text for path in paths for name, text in definitions(path).items()}
 
 

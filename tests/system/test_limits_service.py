@@ -9,7 +9,7 @@ import pytest
 import frames
 from api_rig import in_place_of, send, write_config
 from engine_rig import configured
-from simulated import EPOCH, Node, chunk, data, job, of_node, record, text, varint
+from simulated import EPOCH, Node, chunk, job, of_node, record, text, varint
 from simulated_jobs import MIB, Job, during
 from support import COLLECTOR, RANKMON, RANKMOND, assert_refused, needs_root, rankmon, run, wait_for
 from test_hangs import in_call, simulate
@@ -92,18 +92,22 @@ def many_ticks(columns, ticks):
 
 
 @pytest.mark.slow
-def test_a_chunk_of_too_many_values_or_bytes_is_refused(collector):
-    records = many_ticks(columns=4096, ticks=2049)
-    wide = Node(collector, "wide")
-    wide.socket.sendall(data(records))
-    assert "over the limit of columns, ticks or bytes" in wide.refusal()
+def test_a_chunk_of_too_many_series_values_or_bytes_is_dropped(collector):
+    def dropped():
+        refusals = collector.get("health")["refusals"]
+        assert all("over the limit of columns, ticks or bytes" in each["reason"] for each in refusals)
+        return [each["node"] for each in refusals]
 
+    head, column, _ = many_ticks(columns=1, ticks=1)
+    Node(collector, "many").send([head] + [column] * 262_145)
+    Node(collector, "wide").send(many_ticks(columns=4096, ticks=2049))
     unknown = varint(1000) + text(bytes(15 * MIB))
-    heavy = Node(collector, "heavy").send(records[:1], chunk_id=1 << 40, last=False)
+    heavy = Node(collector, "heavy").send([head], chunk_id=1 << 40, last=False)
     for index in range(1, 9):
         heavy.send([unknown], chunk_id=1 << 40, index=index, last=False)
-    heavy.socket.sendall(data([unknown], chunk_id=1 << 40, index=9))
-    assert "over the limit of columns, ticks or bytes" in heavy.refusal()
+    assert sorted(dropped()) == ["many", "wide"]
+    heavy.send([unknown], chunk_id=1 << 40, index=9)
+    assert "heavy" in dropped()
 
 
 def test_a_step_after_too_long_a_pause_begins_another_job(collector):
