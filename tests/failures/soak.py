@@ -188,6 +188,7 @@ def main():
     os.environ.update(RANKMON_CONFIG="/dev/null", OMPI_ALLOW_RUN_AS_ROOT="1",
                       OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1", OMPI_MCA_btl="self,vader",
                       OMPI_MCA_mpi_yield_when_idle="1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="rankmon-soak-", dir="/tmp")))
         # A launcher that is killed leaves its files.
