@@ -81,12 +81,17 @@ int fs_state_folder(const char *name, char **path, struct error *err)
     const char *state = getenv("XDG_STATE_HOME");
     const char *home = getenv("HOME");
     const char *service = getenv("STATE_DIRECTORY");
+    AUTO_FREE char *system = text_format(LOCALSTATEDIR "/lib/rankmon/%s", name);
+    struct stat status;
     char *folder;
 
+    if (!system)
+        return error_memory(err);
     if (service && service[0] == '/')
         folder = strndup(service, strcspn(service, ":"));
-    else if (geteuid() == 0)
-        folder = text_format(LOCALSTATEDIR "/lib/rankmon/%s", name);
+    /* The service's user also runs the program outside its unit, as for a backup. */
+    else if (geteuid() == 0 || (stat(system, &status) == 0 && status.st_uid == geteuid()))
+        folder = strdup(system);
     else if (state && state[0] == '/')
         folder = text_format("%s/rankmon/%s", state, name);
     else if (home && home[0] == '/')

@@ -37,6 +37,14 @@ def test_a_node_that_connects_starts_the_collector(head):
 
 
 @needs_root
+def test_the_services_user_finds_the_store_for_a_backup(head):
+    head.await_samples()
+    head.run(f"mkdir -p {BIN.parent}/var; ln -s /var/lib {BIN.parent}/var; install -d -o rankmon /backup;"
+             " setpriv --reuid rankmon env HOME=/ rankmon-collector --backup /backup/today")
+    assert (head.root / "backup/today/rankmon.db").exists()
+
+
+@needs_root
 def test_what_talks_to_the_network_has_no_capability(head):
     head.await_samples()
     sockets = head.run("ss -Htnp '( sport = :7460 or dport = :7460 )'").stdout
