@@ -58,7 +58,8 @@ static int show(json_t *answer, bool csv, struct error *err)
     if (json_number_at(answer, "damaged_blocks") > 0)
         log_warning("some samples are missing, because their blocks in the store are damaged");
     else if (json_array_size(all) == 0)
-        log_warning("there are no such samples in this window; widen it with --from");
+        log_warning("there are no such samples in this window; widen it with --from, or ask "
+                    "'rankmon doctor' whether their source is on");
     return table_end(&table, stdout, err);
 }
 
