@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import manual
 from support import need, needs_root, run
 from systemd_rig import CONFIG_FILE, booted, with_dpkg
 
@@ -15,6 +16,15 @@ NAMES = ["rankmon-daemon", "rankmon-collector", "rankmon"]
 SERVICES = ["rankmond", "rankmon-collector"]
 UNITS = [*SERVICES, "rankmon-collector.socket"]
 KEPT = "find /etc/rankmon -type f -printf '%p %U %G %m ' -exec sha256sum {} ';' | sort"
+
+# The container is its own only node. What the guide sends there goes below /node.
+AROUND_THE_GUIDE = """ssh() { [ "$1" = head ]; "${@:2:$#-2}" "/node${!#}"; }
+scp() { cp "${@:1:$#-1}" "/node${3#head:}"; }
+echo '127.0.0.1 head.example.org' >>/etc/hosts
+mkdir -p /etc/apt /var/cache/apt /var/lib/apt/lists /var/log/apt; cd /old
+printf 'APT::Get::Assume-Yes true;' >/etc/apt/apt.conf; printf fail >~/.curlrc
+openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -config /dev/null \\
+    -subj /CN=head.example.org -keyout site.key -out site.pem"""
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +81,26 @@ def test_a_node_needs_only_the_daemons_libraries_and_nobody_an_mpi(packages):
     assert not re.search("curl|jansson|libdw|httpd|rankmon|sqlite|trace-format", needed["rankmon-daemon"])
     assert not re.search("rankmon|trace-format", needed["rankmon-collector"])
     assert "mpi" not in needed["rankmon"]
+
+
+def test_each_service_has_the_manual_of_its_settings_and_tracks(packages):
+    for name in NAMES[:2]:
+        files = run("dpkg-deb", "--contents", packages[name]).stdout
+        assert "man5/rankmon.conf.5" in files and "man7/rankmon-tracks.7" in files
+
+
+@needs_root
+def test_an_admin_follows_the_guide(head):
+    commands = manual.commands(manual.read("docs/deploy.md"))
+    guide = manual.fill(manual.script([AROUND_THE_GUIDE, *commands]), {r"n\[001-128\]|n\{001..128\}": "head"})
+    (head.root / "guide").write_text(guide)
+    head.run("HOME=/old bash /guide")
+    assert head.run("cd /node/etc/rankmon; find . -type f | sort").stdout.split() == [
+        "./keys/head.key", "./rankmon.conf"]
+    head.run(f"echo 'ca = /etc/rankmon/head.pem' >>{CONFIG_FILE}")
+    head.await_samples()
+    assert states(head) == {"active"}
+    assert ":7462" in head.run("ss -Htln").stdout
 
 
 @needs_root
