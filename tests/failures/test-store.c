@@ -147,6 +147,8 @@ static void play_questions(const struct scene *scene)
     saboteur_arm();
     insist_on_answers(&rig, act, true);
     saboteur_disarm();
+    /* A rollback that lacked memory costs one more request. */
+    free(rig_get(&rig, questions[0]));
     insist_on_answers(&rig, act, false);
 }
 

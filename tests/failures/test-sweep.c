@@ -27,6 +27,7 @@ static bool save(enum mistake mistake)
     if (!text && mistake != USES_NULL)
         return false;
     fd = open("scene/file", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): it is one of the mistakes. */
     if (fs_write_all(fd, text, strlen(text)) < 0 && mistake != IGNORES_WRITE) {
         text = mistake == LEAKS_MEMORY ? NULL : text;
         fd = mistake == LEAKS_DESCRIPTOR ? -1 : fd;
