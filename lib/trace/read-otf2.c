@@ -128,7 +128,7 @@ static void read_markers(struct otf2_source *source, OTF2_Reader *reader)
     OTF2_ErrorCode code = OTF2_ERROR_INVALID;
     OTF2_MarkerReader *file;
     struct error problem;
-    uint64_t count;
+    uint64_t count, most = otf2_records_bound(path);
 
     if (!path || access(path, F_OK) < 0)
         return;
@@ -138,7 +138,8 @@ static void read_markers(struct otf2_source *source, OTF2_Reader *reader)
         OTF2_MarkerReaderCallbacks_SetDefMarkerCallback(callbacks, on_marker_definition);
         OTF2_MarkerReaderCallbacks_SetMarkerCallback(callbacks, on_marker);
         OTF2_Reader_RegisterMarkerCallbacks(reader, file, callbacks, &markers);
-        code = OTF2_Reader_ReadAllMarkers(reader, file, &count);
+        code = OTF2_Reader_ReadMarkers(reader, file, most, &count);
+        code = code == OTF2_SUCCESS && count == most ? OTF2_ERROR_INTEGRITY_FAULT : code;
     }
     OTF2_MarkerReaderCallbacks_Delete(callbacks);
     map_free(&markers.names);
