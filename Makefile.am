@@ -21,7 +21,7 @@ daemon_tests =
 collector_tests =
 unit_tests =
 
-EXTRA_DIST = LICENSE README.md quickstart examples/ring.c \
+EXTRA_DIST = CONTRIBUTING.md LICENSE README.md quickstart examples/ring.c \
 	scripts/debian-archive.sh scripts/install-packages scripts/try-systems \
 	.clang-format .clang-tidy .flake8
 
