@@ -186,7 +186,7 @@ static void put_model(struct buf *out, struct model model, uint64_t divisor, siz
 /* It overwrites `all`. */
 COLUMN_LOOP static void write_changes(struct buf *out, int64_t *all, size_t count)
 {
-    uint8_t widths[CHUNK_TICKS_MAX / GROUP_COUNT + 1];
+    uint8_t widths[CHUNK_TICKS_MAX / GROUP_COUNT + 1] = {0};
     uint64_t divisor, *residues = (uint64_t *)all;
     struct changes changes;
     struct bit_writer bits;
