@@ -204,6 +204,9 @@ void segments_unlink(struct segments *segments, int64_t id)
 {
     char name[SEGMENT_NAME_SIZE];
 
+    /* After a failure every query gives 0, so the reason to remove it may be none. */
+    if (segments->db->failure)
+        return;
     if (unlinkat(segments->folder, segment_name(name, id), 0) < 0 && errno != ENOENT)
         fail(segments, id, errno);
 }
@@ -224,7 +227,7 @@ void segments_wipe(struct segments *segments, struct location bytes)
     struct stat file;
     int r = MIN(fd, 0);
 
-    if (fd == -ENOENT || bytes.size == 0)
+    if (fd == -ENOENT || bytes.size == 0 || segments->db->failure)
         return;
     if (r == 0 && fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                             PLACE_OFFSET(bytes.place), bytes.size) < 0)
