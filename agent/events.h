@@ -4,9 +4,6 @@
 #include "agent/logfile.h"
 #include "agent/rank.h"
 
-#include <endian.h>
-#include <string.h>
-
 #define EVENTS_PATH_SIZE (PATH_MAX + 64)
 
 struct events {
@@ -56,28 +53,28 @@ ALWAYS_INLINE uint8_t *events_write_field(uint8_t *at, uint64_t value)
     return at + 1;
 }
 
-/* The same for ticks, which take one byte or two by chance, so that no branch tells these apart. */
-ALWAYS_INLINE uint8_t *events_write_ticks(uint8_t *at, uint64_t ticks)
+/* Writes the ticks since the last record. */
+ALWAYS_INLINE uint8_t *events_write_time(struct events *events, uint8_t *at, uint64_t time)
 {
-    bool two = ticks >= 0x80;
-    uint16_t bytes = htole16((uint16_t)((ticks + (ticks & 0x3f80)) | (uint64_t)two << 7));
+    uint64_t ticks = time - events->time;
 
-    if (RARELY(ticks >= 0x4000))
+    if (time <= events->time)
+        return events_write_field(at, 0);
+    events->time = time;
+    if (ticks < 0x80 || RARELY(ticks >= 0x4000))
         return varint_write(at, ticks);
-    memcpy(at, &bytes, sizeof(bytes));
-    return at + 1 + two;
+    at[0] = (uint8_t)(ticks | 0x80);
+    at[1] = (uint8_t)(ticks >> 7);
+    return at + 2;
 }
 
 /* As events_append(), where there is known to be room. */
 ALWAYS_INLINE uint8_t *events_write(struct events *events, unsigned kind, uint64_t time,
                                     const uint64_t *fields, size_t count)
 {
-    uint64_t ticks = time > events->time ? time - events->time : 0;
     uint8_t *start = events->at;
-    uint8_t *at;
+    uint8_t *at = events_write_time(events, varint_write(start, LOG_HEAD(kind, count)), time);
 
-    events->time += ticks;
-    at = events_write_ticks(varint_write(start, LOG_HEAD(kind, count)), ticks);
 #pragma GCC unroll 8
     for (size_t i = 0; i < count; i++)
         at = events_write_field(at, fields[i]);

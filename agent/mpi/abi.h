@@ -45,9 +45,22 @@ static inline void abi_fail_fatally(MPI_Comm *comm, int *code, const char *funct
 #include "agent/mpi/abi-mpich.h"
 #endif
 
-static inline uint64_t abi_bytes(int count, MPI_Datatype type)
+/* To ask MPI is a tenth of what tracing adds to a send, so the commonest types are known here. */
+static inline __attribute__((always_inline)) uint64_t abi_bytes(int count, MPI_Datatype type)
 {
-    MPI_Count size = count > 0 ? abi_type_size(type) : 0;
+    MPI_Count size;
 
+    if (count <= 0)
+        return 0;
+    if (type == MPI_DOUBLE)
+        size = sizeof(double);
+    else if (type == MPI_INT)
+        size = sizeof(int);
+    else if (type == MPI_BYTE || type == MPI_CHAR)
+        size = 1;
+    else if (type == MPI_FLOAT)
+        size = sizeof(float);
+    else
+        size = abi_type_size(type);
     return size > 0 ? (uint64_t)count * (uint64_t)size : 0;
 }

@@ -124,14 +124,15 @@ ALWAYS_INLINE void call_awaits(struct call *call, MPI_Comm comm, int peer, int t
 }
 
 /* Comes just before the library's function. */
-ALWAYS_INLINE void call_forward(const struct call *call, enum call_id id, const void *frame)
+ALWAYS_INLINE void call_forward(const struct call *call, enum call_id id, bool is_poll,
+                                const void *frame)
 {
     struct forwarded *forwarded = &call->thread->forwarded;
 
     forwarded->events = call->events;
     forwarded->premature = call->premature;
     forwarded->region = (uint16_t)id;
-    forwarded->announced = call->announced;
+    forwarded->announced = !is_poll;
     forwarded->is_mpi_time = call_is_mpi_time(id);
     PUBLISH(forwarded->frame, frame);
 }
@@ -145,15 +146,20 @@ ALWAYS_INLINE bool call_resume(const struct call *call, const void *frame)
     return true;
 }
 
-/* Gives whether the call took effect. After these two errors its outputs are set all the same. */
+/* After these two errors a call's outputs are set all the same. */
+static __attribute__((noinline, cold, unused)) bool error_is_partial(int code)
+{
+    return abi_error_class(code) == MPI_ERR_TRUNCATE || abi_error_class(code) == MPI_ERR_IN_STATUS;
+}
+
+/* Gives whether the call took effect. */
 ALWAYS_INLINE bool call_return(struct call *call, int result)
 {
     uint64_t now = rank_ticks();
 
     call->returned = MAX(now, call->entered);
     call->result = result;
-    if (MOSTLY(result == MPI_SUCCESS) || abi_error_class(result) == MPI_ERR_TRUNCATE ||
-        abi_error_class(result) == MPI_ERR_IN_STATUS)
+    if (MOSTLY(result == MPI_SUCCESS) || error_is_partial(result))
         return true;
     if (call->premature)
         events_commit(call->events, call->premature);
@@ -166,7 +172,7 @@ ALWAYS_INLINE void call_end(struct call *call, enum call_id id)
 {
     struct log_totals *totals = call->thread->totals;
 
-    if (call->announced)
+    if (MOSTLY(call->announced))
         events_leave(call->events, call->returned);
     else if (call->events)
         events_poll(call->events, id, call->entered, call->returned);

@@ -6,7 +6,7 @@
 ALWAYS_INLINE struct transfer message_outgoing(int count, MPI_Datatype type, int destination,
                                                int tag, MPI_Comm comm)
 {
-    uint32_t id = destination < 0 || tag < 0 ? 0 : comm_id(comm);
+    uint32_t id = RARELY(destination < 0 || tag < 0) ? 0 : comm_id(comm);
 
     return (struct transfer){.kind = id ? TRANSFER_SEND : TRANSFER_NONE,
                              .comm = id,
@@ -17,7 +17,7 @@ ALWAYS_INLINE struct transfer message_outgoing(int count, MPI_Datatype type, int
 
 ALWAYS_INLINE struct transfer message_incoming(int source, MPI_Comm comm)
 {
-    uint32_t id = source == MPI_PROC_NULL ? 0 : comm_id(comm);
+    uint32_t id = RARELY(source == MPI_PROC_NULL) ? 0 : comm_id(comm);
 
     return (struct transfer){.kind = id ? TRANSFER_RECEIVE : TRANSFER_NONE, .comm = id};
 }

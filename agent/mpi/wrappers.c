@@ -82,18 +82,18 @@ ALWAYS_INLINE void release(struct call *const *call)
     call->status = &spare;                                                                         \
     call_enter(call, id, rank_ticks());                                                            \
     (awaits);                                                                                      \
-    if (call->events) {                                                                            \
+    if (MOSTLY(call->events)) {                                                                    \
         if (!(is_poll))                                                                            \
             call_announce(call);                                                                   \
         (before);                                                                                  \
     }                                                                                              \
-    call_forward(call, id, &spare);                                                                \
+    call_forward(call, id, is_poll, &spare);                                                       \
     AUTO(unwind) const void *unfinished = &spare;                                                  \
     int result = forward;                                                                          \
                                                                                                    \
     if (!call_resume(call, TAKE(unfinished)))                                                      \
         return result;                                                                             \
-    if (call_return(call, result) && call->events)                                                 \
+    if (call_return(call, result) && MOSTLY(call->events))                                         \
         (after);                                                                                   \
     call_end(call, id)
 

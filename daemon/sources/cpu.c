@@ -113,8 +113,8 @@ static int cpus_sample(void *state, const struct sample *sample, struct error *e
 
     if (r < 0)
         return r;
-    /* The line of sums is passed over: it jumps when a CPU goes or comes. */
-    for (; *line && !text_after(line, "intr "); line = scan_next_line(line)) {
+    /* The line of sums jumps when a CPU goes or comes. None is after the long one of interrupts. */
+    for (; *line && !text_after(line, "int"); line = scan_next_line(line)) {
         const char *at = text_after(line, "cpu");
         uint64_t number, fields[FIELDS] = {0};
         struct cpu *cpu;

@@ -178,13 +178,13 @@ int devices_sample(void *state, const struct sample *sample, struct error *err)
         struct device_line line = {0};
         struct device *device;
 
-        if (!devices->kind->parse(text, &line))
+        if (!devices->kind->parse_name(text, &line))
             continue;
         device = find_or_add(devices, &line);
         if (!device)
             return error_memory(err);
         /* A file that changes between two reads can show a line twice. */
-        if (line.readable && device->read != sample->tick)
+        if (!device->ignored && device->read != sample->tick && devices->kind->parse_numbers(&line))
             take_line(device, &line, devices->kind->unit, sample);
         device->listed = sample->tick;
     }

@@ -11,7 +11,7 @@
 struct device_line {
     const char *name;
     size_t name_length;
-    bool readable;     /* the rest is filled in */
+    const char *numbers;
     uint64_t identity; /* another value under the same name is another device */
     uint64_t amounts[DIRECTIONS];
     uint64_t operations[DIRECTIONS]; /* they tell a wrap of the amount from a reset */
@@ -25,6 +25,7 @@ struct traffic {
 struct device {
     char name[DEVICE_NAME_SIZE];
     bool counted;  /* it has columns, and is part of the node's sum */
+    bool ignored;  /* it can never count, so its numbers are not read */
     int sort;      /* for choose() to keep what it found out; 0 at first */
     bool is_ipoib; /* its bytes also pass an InfiniBand port's counters */
 
@@ -41,8 +42,10 @@ struct device_kind {
     const char *path;
     enum counter counters[DIRECTIONS];
     int64_t unit; /* the bytes in an amount of 1 */
-    /* Gives false for a line that names no device. */
-    bool (*parse)(const char *text, struct device_line *line);
+    /* Fills the line up to its identity. Gives false if it names no device. */
+    bool (*parse_name)(const char *text, struct device_line *line);
+    /* Fills the rest. Gives false if that is not all there. */
+    bool (*parse_numbers)(struct device_line *line);
     /* Sets `counted` on each, so that a byte counts once. Called when devices came or went. */
     void (*choose)(int root, struct device *devices, size_t count);
     bool with_fabric; /* the node's sum includes the RDMA ports */

@@ -17,22 +17,30 @@ enum field {
     FIELDS
 };
 
-static bool parse(const char *at, struct device_line *line)
+static bool parse_name(const char *at, struct device_line *line)
 {
-    uint64_t numbers[2], fields[FIELDS] = {0};
+    uint64_t numbers[2];
 
     if (scan_numbers(&at, numbers, 2) < 2)
         return false;
     line->identity = numbers[0] << 32 | numbers[1];
     line->name = scan_blanks(at);
-    at = scan_past_word(line->name);
-    line->name_length = (size_t)(at - line->name);
-    line->readable = scan_numbers(&at, fields, FIELDS) == FIELDS && *at;
+    line->numbers = scan_past_word(line->name);
+    line->name_length = (size_t)(line->numbers - line->name);
+    return line->name_length > 0;
+}
+
+static bool parse_numbers(struct device_line *line)
+{
+    uint64_t fields[FIELDS];
+
+    if (scan_numbers(&line->numbers, fields, FIELDS) < FIELDS || !*line->numbers)
+        return false;
     line->amounts[0] = fields[SECTORS_READ];
     line->amounts[1] = fields[SECTORS_WRITTEN];
     line->operations[0] = fields[READS];
     line->operations[1] = fields[WRITES];
-    return line->name_length > 0;
+    return true;
 }
 
 /* In memory, or on top of other devices. The names serve where /sys is not mounted. */
@@ -84,6 +92,7 @@ static void choose(int root, struct device *devices, size_t count)
         if (device->sort == UNSORTED)
             device->sort = is_virtual(root, device->name) ? VIRTUAL : REAL;
         device->counted = device->sort == REAL;
+        device->ignored = device->sort == VIRTUAL;
         for (size_t other = 0; device->counted && other < count; other++)
             device->counted = !is_partition_of(device->name, devices[other].name) &&
                               !is_path_of(devices[other].name, device->name);
@@ -92,8 +101,13 @@ static void choose(int root, struct device *devices, size_t count)
 
 static void *disk_create(const struct source_setup *setup)
 {
-    static const struct device_kind kind = {
-        "proc/diskstats", {COUNTER_DISK_READ, COUNTER_DISK_WRITE}, SECTOR, parse, choose, false};
+    static const struct device_kind kind = {"proc/diskstats",
+                                            {COUNTER_DISK_READ, COUNTER_DISK_WRITE},
+                                            SECTOR,
+                                            parse_name,
+                                            parse_numbers,
+                                            choose,
+                                            false};
 
     return devices_create(setup, &kind);
 }

@@ -23,22 +23,27 @@ enum sort {
     NEVER /* loopback; bridges, bonds and VLANs, whose ports are here too */
 };
 
-static bool parse(const char *at, struct device_line *line)
+static bool parse_name(const char *at, struct device_line *line)
 {
-    uint64_t fields[FIELDS] = {0};
-
     line->name = scan_blanks(at);
     for (at = line->name; *at && *at != ':' && *at != '\n';)
         at++;
     line->name_length = (size_t)(at - line->name);
-    if (*at++ != ':')
+    line->numbers = at + 1;
+    return *at == ':' && line->name_length > 0;
+}
+
+static bool parse_numbers(struct device_line *line)
+{
+    uint64_t fields[FIELDS];
+
+    if (scan_numbers(&line->numbers, fields, FIELDS) < FIELDS)
         return false;
-    line->readable = scan_numbers(&at, fields, FIELDS) == FIELDS;
     line->amounts[0] = fields[RX_BYTES];
     line->amounts[1] = fields[TX_BYTES];
     line->operations[0] = fields[RX_PACKETS];
     line->operations[1] = fields[TX_PACKETS];
-    return line->name_length > 0;
+    return true;
 }
 
 static enum sort sort_by_name(const char *name)
@@ -124,6 +129,7 @@ static void choose(int root, struct device *devices, size_t count)
     for (size_t i = 0; i < count; i++) {
         if (devices[i].sort == UNSORTED) {
             devices[i].sort = (int)sort_of(root, devices[i].name);
+            devices[i].ignored = devices[i].sort == NEVER;
             devices[i].is_ipoib = is_ipoib(root, devices[i].name);
         }
         earliest = MIN(earliest, devices[i].sort);
@@ -134,8 +140,13 @@ static void choose(int root, struct device *devices, size_t count)
 
 static void *net_create(const struct source_setup *setup)
 {
-    static const struct device_kind kind = {
-        "proc/net/dev", {COUNTER_NET_RX, COUNTER_NET_TX}, 1, parse, choose, true};
+    static const struct device_kind kind = {"proc/net/dev",
+                                            {COUNTER_NET_RX, COUNTER_NET_TX},
+                                            1,
+                                            parse_name,
+                                            parse_numbers,
+                                            choose,
+                                            true};
 
     return devices_create(setup, &kind);
 }
