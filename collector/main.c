@@ -15,6 +15,7 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
+#define HEAPS_MAX 4 /* that the collector's threads share */                          // LIMITS
 #define HEAP_BLOCK_MAX MIB /* a larger one is mapped, and given back when freed */    // LIMITS
 #define HEAP_SPARE_MAX (8 * MIB) /* free, that a heap keeps for the next query */     // LIMITS
 #define HEAP_TRIM_PERIOD (5 * SEC) /* between returns of free memory to the kernel */ // LIMITS
@@ -162,6 +163,7 @@ static int trim_heap(sd_event_source *source, uint64_t due UNUSED, void *data UN
  */
 static int bound_heaps(sd_event *loop)
 {
+    mallopt(M_ARENA_MAX, HEAPS_MAX);
     mallopt(M_MMAP_THRESHOLD, HEAP_BLOCK_MAX);
     mallopt(M_TRIM_THRESHOLD, HEAP_SPARE_MAX);
     return sd_event_add_time(loop, NULL, CLOCK_MONOTONIC, 0, 0, trim_heap, NULL);

@@ -29,8 +29,8 @@ from tap import copies, stored_times  # noqa: E402
 JOB_SECONDS = 2
 # The first third is for caches and pools to fill. A shorter run says nothing of growth.
 JUDGED_FROM_MINUTES = 10
-# What may be added from the second third to the last. The index grows, and SQLite caches it.
-SLACK_KIB = {"collector": 1536, "daemon": 256, "uplink": 128}
+# What may be added from the second third to the last. The collector's heaps keep some MiB free.
+SLACK_KIB = {"collector": 4096, "daemon": 256, "uplink": 128}
 KINDS_OF_JOB = ["plain", "agent", "traced", "agent", "killed"]
 
 

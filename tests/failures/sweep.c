@@ -139,14 +139,14 @@ static void try(const struct scene *scene, const struct plan *plan, uint8_t flip
     printf(", with the status %#x:\n%s", (unsigned)status, (const char *)said.data);
 }
 
-size_t sweep_one_way(const struct scene *scene, struct plan plan)
+size_t sweep_one_way(const struct scene *scene, struct plan plan, size_t stride)
 {
     static const char *const names[] = {"", "allocations", "own allocations", "writes", "syncs"};
-    size_t failures = 0, trials = 0, count, stride;
+    size_t failures = 0, trials = 0, count;
 
     try(scene, &plan, 0, &failures);
     count = failures ? 0 : *counted;
-    stride = scene->faulty ? 1 : stride_for(count);
+    stride = stride ?: stride_for(count);
     for (plan.nth = 1 + stride / 2; plan.nth <= count; plan.nth += stride, trials++)
         try(scene, &plan, 0, &failures);
     if (!scene->faulty && count > 0)
@@ -165,8 +165,8 @@ size_t sweep_calls(const struct scene *scene)
         /* They are among all allocations, but so few that a sample of those would miss them. */
         if (calls == CALLS_OWN_ALLOCATION && stride_for(SIZE_MAX / 2) == 1)
             continue;
-        failures += sweep_one_way(scene, (struct plan){calls, .lasting = false});
-        failures += sweep_one_way(scene, (struct plan){calls, .lasting = true});
+        failures += sweep_one_way(scene, (struct plan){calls, .lasting = false}, 0);
+        failures += sweep_one_way(scene, (struct plan){calls, .lasting = true}, 0);
     }
     return failures;
 }

@@ -34,8 +34,10 @@ int sweep_tear_down(void **state);
 /* Plays it in this process and without faults, which leaves "scene" to be looked at. */
 void sweep_rehearse(const struct scene *scene);
 
-/* Each gives the number of trials that failed. */
-size_t sweep_one_way(const struct scene *scene, struct plan plan);
+/* Each of these gives the number of trials that failed. */
+
+/* It tries every `stride`th call, or with 0 as many as FAILURE_TRIALS says. */
+size_t sweep_one_way(const struct scene *scene, struct plan plan, size_t stride);
 /* The Nth allocation, write and sync fail, both alone and with all after them. */
 size_t sweep_calls(const struct scene *scene);
 /* Each file below scene/`within` is cut at each offset, and has each byte changed in two ways. */

@@ -3,6 +3,7 @@
  * failure is over, it gives the answers of a store that never had one.
  */
 #include "base/text.h"
+#include "collector/store/retention.h"
 #include "tests/failures/samples.h"
 #include "tests/failures/store-rig.h"
 #include "tests/failures/sweep.h"
@@ -161,6 +162,31 @@ UNIT_TEST(a_query_fails_or_is_right)
                      0);
 }
 
+/* Few trials of a sample would fall between retention's choice of a file and its removal. */
+static void play_needless_retention(const struct scene *scene UNUSED)
+{
+    struct retention retention = {.age = RIG_RETENTION, .size = INT64_MAX};
+    AUTO(rig_close) struct rig rig = {0};
+    size_t files;
+
+    rig_now = ARRIVAL;
+    rig_open(&rig, "scene");
+    files = trial_count_entries("scene/" SEGMENTS_FOLDER);
+    retention_survey(&retention, rig.store);
+    saboteur_arm();
+    retention_work(&retention, rig.store, rig_now);
+    saboteur_disarm();
+    insist(trial_count_entries("scene/" SEGMENTS_FOLDER) == files);
+}
+
+UNIT_TEST(a_failed_statement_expires_no_segment)
+{
+    const struct scene scene = {"needless retention", acts[2].name,
+                                .play = play_needless_retention};
+
+    assert_int_equal(sweep_one_way(&scene, (struct plan){.calls = CALLS_ALLOCATION}, 10), 0);
+}
+
 /* Damage is told, and the store goes on: it seals what it can, and takes the next chunk. */
 static void play_damage(const struct scene *scene)
 {
@@ -196,6 +222,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_failure_costs_what_was_acknowledged),
         cmocka_unit_test(a_query_fails_or_is_right),
+        cmocka_unit_test(a_failed_statement_expires_no_segment),
         cmocka_unit_test(a_damaged_segment_is_a_gap_that_is_told),
     };
 

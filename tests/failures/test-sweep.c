@@ -56,7 +56,7 @@ static void play_saving(const struct scene *scene)
 static size_t failures(enum mistake mistake, enum call_kind calls)
 {
     return sweep_one_way(&(struct scene){"saving", "empty", play_saving, &mistake, .faulty = true},
-                         (struct plan){.calls = calls});
+                         (struct plan){.calls = calls}, 1);
 }
 
 UNIT_TEST(each_mistake_is_found)
