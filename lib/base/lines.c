@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 
-#define BLANKS " \t"
+#define BLANKS " \t\f\v"
 #define QUOTES "\"'"
 
 /* The length of a line with its end. */
@@ -108,6 +108,7 @@ int lines_unquote(char **value, struct error *err)
     static const char *const unseen[] = {"\u00a0", "\u200b", "\u202f", TEXT_ORDER_MARK, NULL};
     static const char *const curly[] = {"‘", "’", "“", "”", "„", NULL};
     static const char *const other_comments[] = {" //", "\t//", " /*", "\t/*", NULL};
+    static const char *const close_comments[] = {"# ", "#\t", "; ", ";\t", NULL};
     char *text = *value;
     size_t length = strlen(text);
 
@@ -130,5 +131,7 @@ int lines_unquote(char **value, struct error *err)
         return error_set(err, EINVAL, "holds a quote; put plain ones around the whole, or none");
     if (holds_any(text, other_comments) || text[length - 1] == ';')
         return error_set(err, EINVAL, "ends in code; a comment starts with a blank and '#' or ';'");
+    if (holds_any(text, close_comments) || strchr("#;", text[0]))
+        return error_set(err, EINVAL, "runs into a comment; put a blank before it, or add quotes");
     return 0;
 }

@@ -25,6 +25,7 @@ UNIT_TEST(every_spelling_means_the_same)
         "# site\n[ Daemon ] ; all nodes\n  NODE = n1  # it's ours\n\tInterval: 2s ; slow\n",
         "[daemon]\nnode = \"n1\"\n[client]\n[daemon]\ninterval='2s' # \"quoted\"\n",
         "[daemon]\rnode:\" n1 \"\r\xef\xbb\xbf# joined\rinterval = 2s \t",
+        "[daemon]\nnode = n1\n\f\n\f[daemon]\n\vinterval = 2s\f",
     };
 
     for (size_t i = 0; i < COUNT_OF(files); i++) {
@@ -94,6 +95,10 @@ UNIT_TEST(a_mistake_is_told_with_its_line)
         {"[daemon]\nstate = /a\u00a0\n", ":2: the value of 'state' holds a space"},
         {"[daemon]\nstate = /a // local\n", ":2: the value of 'state' ends in code"},
         {"[daemon]\nstate = /a;\n", ":2: the value of 'state' ends in code"},
+        {"[daemon]\nstate = /a; local\n", ":2: the value of 'state' runs into a comment"},
+        {"[daemon]\nstate = /a# local\n", ":2: the value of 'state' runs into a comment"},
+        {"[daemon]\nstate=#later\n", ":2: the value of 'state' runs into a comment"},
+        {"[daemon]\nnode = a\n\fword\n", ":3: expected [section] or key = value"},
         {"[daemon]\nstate = ~/a\n", ":2: only a shell expands '~'"},
     };
     struct config config = {0};
