@@ -95,9 +95,10 @@ static void after_transaction(struct db *db, bool committed)
 /* Closing would fold a log that a crash left into the file. */
 static void leave_untouched(struct db *db)
 {
+    AUTO_FREE char *path = text_format("%s-wal", sqlite3_db_filename(db->handle, "main"));
     struct stat log;
 
-    if (stat(sqlite3_filename_wal(sqlite3_db_filename(db->handle, "main")), &log) == 0)
+    if (path && stat(path, &log) == 0)
         sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, log.st_size > 0, NULL);
 }
 
