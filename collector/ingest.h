@@ -1,6 +1,6 @@
 /*
  * Takes a daemon's frames into the store, wherever they come from. Everything goes into the open
- * transaction, which the caller commits; a frame that is refused changes nothing.
+ * transaction, which the caller commits; a frame that is refused leaves only its clock offsets.
  */
 #pragma once
 
