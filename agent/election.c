@@ -22,6 +22,7 @@ enum outcome {
     JOINED,
     FAILED,
     SILENT,  /* the address is bound, and takes no connection */
+    CROWDED, /* its queue is full, as when hundreds of ranks come while the program starts */
     FOREIGN, /* another user listens there */
 };
 
@@ -103,7 +104,7 @@ static enum outcome try_to_join(const char *job)
     AUTO_CLOSE int connection = live_connect(member.address);
 
     if (listener == -EADDRINUSE && connection < 0)
-        return connection == -EPERM ? FOREIGN : SILENT;
+        return connection == -EPERM ? FOREIGN : connection == -EAGAIN ? CROWDED : SILENT;
     if (listener >= 0) {
         start_program(job, listener);
         close(TAKE_FD(listener));
@@ -120,6 +121,8 @@ static bool hold_election(const char *job, const char *token)
     for (int i = 0; i < NODE_ELECTION_TRIES && outcome != JOINED && outcome != FOREIGN; i++) {
         if (outcome == SILENT)
             poll(NULL, 0, NODE_ELECTION_PAUSE / MSEC);
+        else if (outcome == CROWDED)
+            poll(NULL, 0, NODE_START_WAIT / (NODE_ELECTION_TRIES - 1) / MSEC);
         outcome = try_to_join(job);
     }
     if (outcome == JOINED)
