@@ -71,6 +71,7 @@ def test_tracing_goes_on_after_a_longjmp(traced, tmp_path, mpi, flags):
     program = compiled(tmp_path, f"mpicc.{mpi}", *flags.split(), PROGRAMS / "agent-jumps.c")
     done = traced(*mpirun(1, mpi), program)
     assert done.stdout == "jumped\nreturned\nreturned\n"
+    assert "without MPI_Finalize" not in done.stderr
     assert names(done.trace) == ["Init", "Send", "Bcast", "Probe", "Bcast", "Send", "Send", "Bcast",
                                  "Finalize"]
     assert done.trace.records("MpiSend") == []

@@ -36,6 +36,13 @@ static void seem_to_leave(MPI_Comm *comm, int *code, ...)
 }
 /* NOLINTEND(readability-non-const-parameter) */
 
+static int seem_to_leave_finalize(MPI_Comm comm, int key, void *value, void *data)
+{
+    (void)value, (void)data;
+    seem_to_leave(&comm, &key);
+    return MPI_SUCCESS;
+}
+
 static void give_up(int number)
 {
     siglongjmp(timeout, number);
@@ -72,7 +79,11 @@ static void time_out(void)
 
 int main(int argc, char **argv)
 {
+    int key;
+
     MPI_Init(&argc, &argv);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, seem_to_leave_finalize, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     fail_with(leave_call);
     meet_deeper();
     time_out();
