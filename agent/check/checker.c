@@ -77,10 +77,17 @@ static int on_finalizing(MPI_Comm comm UNUSED, int key UNUSED, void *value UNUSE
     return MPI_SUCCESS;
 }
 
-/* The statuses stay, in case the jump is misjudged and the library still has them. */
+/*
+ * A call that a switch of contexts has left is only forgotten: its frame may be gone, or it may yet
+ * return. The statuses stay, in case the jump is misjudged and the library still has them.
+ */
 static void on_jump(const void *target)
 {
     while (current && !inside && rank_state.counting && jump_leaves(target, current)) {
+        if (!site_is_on_stack(&current->caller)) {
+            current = NULL;
+            return;
+        }
         current->own_statuses = false;
         checker_after(current, MPI_ERR_OTHER);
     }
@@ -299,7 +306,8 @@ static void leave_call(struct checked *call)
         memory_free(&call->memory);
     if (call->own_statuses && call->statuses != &call->status)
         free(call->statuses);
-    current = call->outer;
+    /* The calls of coroutines end in any order, and then the outer one may be over. */
+    current = current == call ? call->outer : NULL;
     call->function = NULL;
 }
 

@@ -11,6 +11,8 @@
 #include <link.h>
 #include <unwind.h>
 
+#define WRAPPER_FRAME_MAX 4096 /* several times what one takes */
+
 struct site {
     enum site_owner owner;
     uint32_t id;
@@ -115,4 +117,31 @@ uint32_t site_of_call(const void *caller)
         return site.id;
     _Unwind_Backtrace(visit_frame, &search);
     return search.id;
+}
+
+struct frame_search {
+    const void *const *caller;
+    uintptr_t below; /* the stack pointer of the frame before */
+    bool found;
+};
+
+/* From a signal handler's own stack the step is long, and passes over memory that is no stack. */
+static _Unwind_Reason_Code match_frame(struct _Unwind_Context *frame, void *data)
+{
+    struct frame_search *search = data;
+    uintptr_t variable = (uintptr_t)search->caller, top = _Unwind_GetCFA(frame);
+
+    search->found = search->below <= variable && variable < top &&
+                    top - search->below <= WRAPPER_FRAME_MAX &&
+                    _Unwind_GetIP(frame) == (uintptr_t)*search->caller;
+    search->below = top;
+    return search->found ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+bool site_is_on_stack(const void *const *caller)
+{
+    struct frame_search search = {.caller = caller};
+
+    _Unwind_Backtrace(match_frame, &search);
+    return search.found;
 }

@@ -147,6 +147,13 @@ def test_each_mistake_is_reported_once_where_it_was_made(mistakes, mpi):
 
 
 @each_mpi
+def test_a_longjmp_leaves_the_calls_of_other_contexts_alone(checked, build, mpi):
+    program = [*mpirun(1, mpi), build("check-contexts", mpi), "right"]
+    assert_clean(checked(*program, "suspended_call"))
+    assert checked(*program, "abandoned_call").stdout == "done\n"
+
+
+@each_mpi
 def test_no_twin_is_reported(mistakes, mpi):
     assert_clean(mistakes(mpi, "right", *SURVIVED, *FATAL, "other_type_in_ring", ranks=3))
 
