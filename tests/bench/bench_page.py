@@ -1,7 +1,8 @@
 """Times the job view in Chromium, with 1,024 ranks and 10^7 and 10^8 events.
 
 A time runs from the navigation or the wheel's event until the frame after the one in which the rows
-and all tracks are drawn from fresh answers. --seconds scales the events down from its default of 30.
+and all tracks are drawn in their final form. The rows are asked for at each zoom; a track is not if
+the page has all its samples. --seconds scales the events down from its default of 30.
 """
 
 import pathlib
