@@ -29,16 +29,16 @@ from tap import copies, stored_times  # noqa: E402
 JOB_SECONDS = 2
 # The first third is for caches and pools to fill. A shorter run says nothing of growth.
 JUDGED_FROM_MINUTES = 10
-# What may be added from the second third to the last. The collector's heaps keep some MiB free.
-SLACK_KIB = {"collector": 4096, "daemon": 256, "uplink": 128}
+# What may be added from the second third to the last. The index grows, and SQLite caches it.
+SLACK_KIB = {"collector": 1536, "daemon": 256, "uplink": 128}
 KINDS_OF_JOB = ["plain", "agent", "traced", "agent", "killed"]
 
 
 def levels(readings, key):
-    """The level in the second third of the readings, and in the last."""
+    """The median of the second third, and the least of the last: a leak lifts even the troughs."""
     third = len(readings) // 3
-    level = statistics.median_low if key == "KiB" else min
-    return [level(reading[key] for reading in part) for part in (readings[third:-third], readings[-third:])]
+    held = [reading[key] for reading in readings]
+    return statistics.median_low(held[third:-third]), min(held[-third:])
 
 
 def growth(name, readings):

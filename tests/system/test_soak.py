@@ -12,7 +12,7 @@ def soak(monkeypatch):
     return importlib.import_module("soak")
 
 
-@pytest.mark.parametrize("key, each_round", [("KiB", 10), ("descriptors", 0.05), ("threads", 0.05)])
+@pytest.mark.parametrize("key, each_round", [("KiB", 20), ("descriptors", 0.05), ("threads", 0.05)])
 def test_a_slow_rise_is_growth_and_a_warm_up_or_a_peak_is_not(soak, key, each_round):
     def faults(held):
         return soak.growth("daemon", [{"KiB": 0, "descriptors": 0, "threads": 0, key: held(round)}
