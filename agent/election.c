@@ -16,8 +16,6 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
-#define NODE_ELECTION_PAUSE (50 * MSEC) /* for the winner to begin listening */ // LIMITS
-
 enum outcome {
     JOINED,
     FAILED,

@@ -3,8 +3,6 @@
 
 #include "agent/live.h"
 
-#define JUMP_DEPTH_MAX MIB /* of the stack that an MPI call and its callbacks use */ // LIMITS
-
 void (*jump_watcher)(const void *target);
 
 void jump_end_call(struct thread *thread)

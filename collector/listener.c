@@ -15,14 +15,6 @@
 
 #define BATCH 16
 
-/*
- * From so many nodes on the network, waking and committing for a few frames at a time would be half
- * of the work. Their sockets then rest between reads, and more frames share a commit.
- */
-#define INGEST_CROWD 64                 // LIMITS
-#define INGEST_CROWD_REST (125 * MSEC)  // LIMITS
-#define COMMIT_CROWD_DELAY (300 * MSEC) // LIMITS
-
 struct listener {
     sd_event *loop;
     struct inlets inlets;

@@ -15,11 +15,6 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
-#define HEAPS_MAX 4 /* that the collector's threads share */                          // LIMITS
-#define HEAP_BLOCK_MAX MIB /* a larger one is mapped, and given back when freed */    // LIMITS
-#define HEAP_SPARE_MAX (8 * MIB) /* free, that a heap keeps for the next query */     // LIMITS
-#define HEAP_TRIM_PERIOD (5 * SEC) /* between returns of free memory to the kernel */ // LIMITS
-
 struct settings {
     const char *config;
     const char *data_flag;

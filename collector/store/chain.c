@@ -8,8 +8,6 @@
 #include <string.h>
 
 #define LINK_RECAP (UINT32_C(1) << 31) /* in `size` */
-/* A frame that lost series has a record more than it came with. */
-#define LINK_SIZE_MAX (FRAME_PAYLOAD_MAX + 4 * KIB) // LIMITS
 
 /* Little-endian. Only a recap has the last two. */
 struct link {

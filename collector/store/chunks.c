@@ -8,10 +8,6 @@
 
 #include <string.h>
 
-/* A chunk that goes on has a recap after so many frames, until it has unusually many. */
-#define RECAP_FRAMES 32                    // LIMITS
-#define RECAP_FRAMES_MAX (2 * CHUNK_TICKS) // LIMITS
-
 #define SELECT_CHUNK                                                                               \
     "SELECT id, node, boot, start, stop, skew, frames, columns, ticks, bytes, ended,"              \
     " sealed_ticks, tail, tail_size, block, block_size, ref, excess FROM chunks"

@@ -10,8 +10,6 @@
 #include <ini.h>
 #include <strings.h>
 
-#define CONFIG_FILE_SIZE_MAX MIB // LIMITS
-
 struct parse {
     struct lines lines;
     char *line; /* whole; inih may have only its start */

@@ -15,6 +15,7 @@
 #define GIB (1024 * MIB)
 
 /* Text */
+#define CONFIG_FILE_SIZE_MAX MIB
 #define ERROR_TEXT_SIZE 1024
 #define NODE_NAME_SIZE 256
 #define DEVICE_NAME_SIZE 64
@@ -48,7 +49,6 @@
 #define CLOCK_STEP_LEAST (50 * USEC)
 #define SEND_PERIOD SEC
 #define SEND_BATCH_SIZE (64 * KIB)
-#define PING_PERIOD MINUTE
 #define RECONNECT_DELAY_LEAST (100 * MSEC)
 #define RECONNECT_DELAY_MOST (5 * SEC)
 #define LAST_ACK_WAIT (2 * SEC)
@@ -166,6 +166,17 @@
 #define JOB_PAUSE_MAX DAY          /* between two steps of a job that has no script */
 #define BLOCK_SECTION_MAX (256 * MIB)
 #define BLOCK_ZSTD_LEVEL 3
+#define HEAPS_MAX 4                /* that the collector's threads share */
+#define HEAP_BLOCK_MAX MIB         /* a larger one is mapped, and given back when freed */
+#define HEAP_SPARE_MAX (8 * MIB)   /* free, that a heap keeps for the next query */
+#define HEAP_TRIM_PERIOD (5 * SEC) /* between returns of free memory to the kernel */
+/*
+ * From so many nodes on the network, waking and committing for a few frames at a time would be half
+ * of the work. Their sockets then rest between reads, and more frames share a commit.
+ */
+#define INGEST_CROWD 64
+#define INGEST_CROWD_REST (125 * MSEC)
+#define COMMIT_CROWD_DELAY (300 * MSEC)
 
 /* HTTP */
 #define HTTP_PORT_DEFAULT 7461
@@ -219,7 +230,6 @@
 #define REFUSALS_LOGGED_PERIOD (10 * SEC)
 #define REFUSALS_KEPT 32
 #define REFUSAL_SHOWN (10 * MINUTE)
-#define ADDRESS_SIZE (NODE_NAME_SIZE + 8)
 #define CONNECT_TIMEOUT (10 * SEC) /* for each of the collector's addresses */
 #define WELCOME_TIMEOUT (30 * SEC) /* from then on; a crowd may wait in the collector's queue */
 #define FIRST_OFFSET_WAIT (3 * SEC)
@@ -290,6 +300,11 @@
 #define CERTIFICATE_NOTICE (14 * DAY) /* before it expires, to `rankmon doctor` */
 
 /* The store */
+/* A frame that lost series has a record more than it came with. */
+#define LINK_SIZE_MAX (FRAME_PAYLOAD_MAX + 4 * KIB)
+/* A chunk that goes on has a recap after so many frames, until it has unusually many. */
+#define RECAP_FRAMES 32
+#define RECAP_FRAMES_MAX (2 * CHUNK_TICKS)
 #define SERIES_LIMIT_DEFAULT CHUNK_COLUMNS_MAX /* of one node, in one chunk */
 #define RETENTION_DEFAULT (30 * DAY)
 #define RETENTION_JOBS_DEFAULT (400 * DAY)
@@ -382,6 +397,7 @@
 #define NODE_START_WAIT (5 * SEC) /* of a rank, for its node's sampling to begin */
 #define NODE_END_WAIT (5 * SEC)   /* and of the last one, for the samples to be written */
 #define NODE_ELECTION_TRIES 8
+#define NODE_ELECTION_PAUSE (50 * MSEC) /* for the winner to begin listening */
 #define NODE_WARNINGS_MAX 16
 #define NODE_CHECK_PERIOD (100 * MSEC)
 #define CLOCK_SYNC_PERIOD (30 * SEC)
@@ -396,6 +412,7 @@
 #define CLOCK_MESSAGES_MAX (1 << 22) /* on their way at one time, while clocks are corrected */
 #define ASSEMBLE_THREADS_MAX 16
 #define AGENT_STACK_SIZE MIB /* for its rare work, of which demangling needs the most */
+#define JUMP_DEPTH_MAX MIB   /* of the stack that an MPI call and its callbacks use */
 #define ENDING_TEXT_SIZE 96
 #define PLAIN_LOG_SHARE 10 /* a process with no events needs 1/10 of the longest one's time */
 
@@ -627,21 +644,19 @@
 #define CHECK_SPANS_MAX (1 << 20)     /* a buffer in more pieces has its memory left unchecked */
 #define CHECK_TYPE_DEPTH_MAX 64       /* of datatypes made from datatypes */
 #define CHECK_FRAMES_MAX 32           /* that are searched for the program's own call */
-#define CHECK_PAGES_KNOWN 64          /* that were readable a moment ago */
 #define CHECK_TEXT_SIZE 512
 #define CHECK_TICK (200 * MSEC) /* between looks at a rank's progress */
 #define CHECK_STILL_TICKS 5     /* without progress, before a deadlock is looked for */
 #define CHECK_PULSE_TICKS 5     /* between the pulses of a rank that makes progress */
 #define CHECK_POLLING_TICKS 10  /* after its last poll, a rank no longer waits */
 #define CHECK_TIMEOUT_DEFAULT "5m"
-#define CHECK_PULSE_GRACE (5 * SEC)   /* added to the timeout while some rank's pulse is stale */
-#define CHECK_KILL_GRACE (10 * SEC)   /* from SIGTERM to SIGKILL, for a job that is stuck */
-#define CHECK_WATCH_SHARE 10          /* watching takes at most one part in so many of a CPU */
-#define CHECK_ERRORS_MAX 200          /* different ones in a launch */
-#define CHECK_SIDES_MAX 12            /* calls that one error shows */
-#define CHECK_TOLD_MAX 4              /* ranks of a cycle, or parts of a type, that a text names */
-#define CHECK_SHORT_BUFFER (32 * KIB) /* a longer one is tried before each reading */
-#define CHECK_THREADS_MAX (1 << 20)   /* that make calls in the life of a rank */
+#define CHECK_PULSE_GRACE (5 * SEC) /* added to the timeout while some rank's pulse is stale */
+#define CHECK_KILL_GRACE (10 * SEC) /* from SIGTERM to SIGKILL, for a job that is stuck */
+#define CHECK_WATCH_SHARE 10        /* watching takes at most one part in so many of a CPU */
+#define CHECK_ERRORS_MAX 200        /* different ones in a launch */
+#define CHECK_SIDES_MAX 12          /* calls that one error shows */
+#define CHECK_TOLD_MAX 4            /* ranks of a cycle, or parts of a type, that a text names */
+#define CHECK_THREADS_MAX (1 << 20) /* that make calls in the life of a rank */
 
 /* /metrics */
 #define METRICS_STEP_DEFAULT (30 * SEC)
