@@ -91,12 +91,12 @@ ALWAYS_INLINE void release(struct call *const *call)
     AUTO(unwind) const void *unfinished = &spare;                                                  \
     int result = forward;                                                                          \
                                                                                                    \
+    call->result = result; /* which `after` may amend */                                           \
     if (call_resume(call, TAKE(unfinished))) {                                                     \
         if (call_return(call, result) && MOSTLY(call->events))                                     \
             (after);                                                                               \
         call_end(call, id);                                                                        \
-    }                                                                                              \
-    call->result = result
+    }
 
 #define SHAPE_CALL(id, ...)                                                                        \
     TIMED(id, false, __VA_ARGS__);                                                                 \
