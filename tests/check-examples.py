@@ -1,6 +1,7 @@
 """Compiles the examples of CONTRIBUTING.md with their rows. In the tree's root, give it a compiler's line."""
 
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -31,7 +32,7 @@ def main():
             for name, text in changed_files(*example).items():
                 Path(top, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(top, name).write_text(text)
-            if subprocess.call([sys.argv[1], "-iquote", top, "-iquote", f"{top}/lib", *sys.argv[2:],
+            if subprocess.call([*shlex.split(sys.argv[1]), "-iquote", top, "-iquote", f"{top}/lib", *sys.argv[2:],
                                 "-Werror", "-fsyntax-only", *Path(top).rglob("*.c")]):
                 sys.exit("an example in CONTRIBUTING.md no longer compiles")
 

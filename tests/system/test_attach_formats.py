@@ -162,7 +162,7 @@ def write_calls(folder, hosts, stories):
 
 
 @pytest.mark.parametrize("ahead, flags, taken", [
-    (0, [], 0), (30, [], 30), (0, ["--host-clocks", "own"], 30), (30, ["--clocks", "shared"], 0)])
+    (0, [], 0), (30, [], 30), (0, ["--host-clocks", "own"], 30), (30, ["--host-clocks", "shared"], 0)])
 def test_the_hosts_starts_tell_whether_an_archive_is_on_one_clock(cluster, tmp_path, ahead, flags, taken):
     cluster.ahead = {"n2.site": {"realtime": 30}}
     write_calls(tmp_path / "in", ["n1", "n2"], [
