@@ -15,7 +15,7 @@ from support import PROGRAMS, need, run
 TREE = Path(__file__).resolve().parents[2]
 COMPILER = "aarch64-linux-gnu-gcc"
 LIBRARIES = "usr/lib/aarch64-linux-gnu"
-SOURCES = [*sorted(TREE.glob("daemon/sources/perf/*.c")),
+SOURCES = [*sorted(TREE.glob("daemon/sources/perf/*.c")), TREE / "daemon/helpers.c",
            *(TREE / f"daemon/sources/{name}.c" for name in ("guard", "procfile", "threadfile")),
            *(TREE / f"lib/base/{name}.c"
              for name in ("array", "buf", "cpuset", "error", "hash", "map", "text"))]
