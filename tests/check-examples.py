@@ -32,8 +32,8 @@ def main():
             for name, text in changed_files(*example).items():
                 Path(top, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(top, name).write_text(text)
-            if subprocess.call([*shlex.split(sys.argv[1]), "-iquote", top, "-iquote", f"{top}/lib", *sys.argv[2:],
-                                "-Werror", "-fsyntax-only", *Path(top).rglob("*.c")]):
+            if subprocess.call([*shlex.split(sys.argv[1]), "-iquote", top, "-iquote", f"{top}/lib",
+                                *sys.argv[2:], "-Werror", "-fsyntax-only", *Path(top).rglob("*.c")]):
                 sys.exit("an example in CONTRIBUTING.md no longer compiles")
 
 
