@@ -50,6 +50,9 @@ static const struct unit *take_unit(const char **at)
     *at += strspn(*at, " ");
     while (isalpha((unsigned char)(*at)[length]))
         length++;
+    /* Elsewhere it means months, and a retention of as many minutes would empty the store. */
+    if (length == 1 && **at == 'M')
+        return NULL;
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         if (strlen(units[i].name) == length && strncasecmp(*at, units[i].name, length) == 0) {
             *at += length;
@@ -86,8 +89,8 @@ int duration_parse(const char *text, int64_t *duration, struct error *err)
     if (!read_duration(text, &value) || value == 0)
         return error_set(err, EINVAL,
                          "'%s' is not a duration; write a positive number and a unit, as in "
-                         "100ms, 5s, 10m, 2h or 7d",
-                         text);
+                         "100ms, 5s, 10m, 2h or 7d%s",
+                         text, strchr(text, 'M') ? " (M could mean minutes or months)" : "");
     *duration = value;
     return 0;
 }

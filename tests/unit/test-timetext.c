@@ -9,13 +9,14 @@
 
 UNIT_TEST(durations_are_exact_and_need_a_unit)
 {
-    static const char *const wrong[] = {"",   "5",   "0s",   "-1s",      "s",
-                                        "1x", "1s2", "1e3s", "99999999d"};
+    static const char *const wrong[] = {"",    "5",    "0s",        "-1s", "s",    "1x",
+                                        "1s2", "1e3s", "99999999d", "6M",  "1d 6M"};
     static const struct {
         const char *text;
         int64_t value;
     } right[] = {{"100ms", 100 * MSEC}, {"0.1s", 100 * MSEC}, {"1h30m", 90 * MINUTE},
-                 {"2.5 us", 2500},      {"1.5D", 36 * HOUR},  {"5min", 5 * MINUTE}};
+                 {"2.5 us", 2500},      {"1.5D", 36 * HOUR},  {"5min", 5 * MINUTE},
+                 {"5MIN", 5 * MINUTE},  {"5MS", 5 * MSEC}};
     char text[TIME_TEXT_SIZE];
     int64_t value, again;
 
