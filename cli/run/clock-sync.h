@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/clock-notes.h"
 #include "base/clock.h"
 #include "base/error.h"
 
@@ -28,13 +29,6 @@ struct clock_server {
 void clock_server_open(struct clock_server *server);
 void clock_server_start(struct clock_server *server);
 void clock_server_close(struct clock_server *server);
-
-struct clock_measurement {
-    int64_t monotonic; /* this node's clocks */
-    int64_t realtime;
-    int64_t offset; /* its wall clock less the run's */
-    int64_t error;
-};
 
 /* Gives the best of several round trips, by the fastest of the run's addresses. */
 int clock_measure(const char *contact, struct clock_measurement *best, struct error *err);

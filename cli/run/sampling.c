@@ -33,13 +33,10 @@ static int open_to_append(const char *stem, const char *ending)
 int sampling_note_clock(const char *stem, const struct clock_measurement *measurement,
                         struct error *err)
 {
-    AUTO_CLOSE int fd = open_to_append(stem, ".clock");
+    AUTO_CLOSE int fd = open_to_append(stem, CLOCK_NOTES_SUFFIX);
+    int r = fd < 0 ? fd : clock_notes_add(fd, measurement);
 
-    if (fd < 0 ||
-        dprintf(fd, "%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", measurement->monotonic,
-                measurement->realtime, measurement->offset, measurement->error) < 0)
-        return error_system(err, fd < 0 ? fd : errno, "cannot write %s.clock", stem);
-    return 0;
+    return r < 0 ? error_system(err, r, "cannot write %s" CLOCK_NOTES_SUFFIX, stem) : 0;
 }
 
 static void *copy_frames(void *data)

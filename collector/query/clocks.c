@@ -1,6 +1,7 @@
 /* Stores and loads marks and shifts. */
 #include "collector/query/clocks.h"
 
+#include "base/clock-notes.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "collector/query/rollups.h"
@@ -194,18 +195,10 @@ static struct clock_reader *reader_of_node(struct clocks *clocks, struct db *db,
     return db->failure ? NULL : reader;
 }
 
-static bool is_time(int64_t time)
-{
-    return time > 0 && time < TRACE_TIME_MAX;
-}
-
 static bool is_plausible(const struct clock_offset *measured)
 {
-    int64_t wall;
-
-    return is_time(measured->at.monotonic) && is_time(measured->at.realtime) &&
-           !__builtin_sub_overflow(measured->at.realtime, measured->offset, &wall) &&
-           is_time(wall) && measured->error >= 0 && measured->error < TRACE_TIME_MAX / 4;
+    return clock_measurement_is_plausible(&(struct clock_measurement){
+        measured->at.monotonic, measured->at.realtime, measured->offset, measured->error});
 }
 
 /* The first mark after an outage moves the samples since the last, which may be rolled up. */
@@ -261,44 +254,28 @@ int64_t clocks_place(struct clocks *clocks, struct db *db, int64_t node, int64_t
     return time;
 }
 
-static bool parse_line(char *line, struct clock_offset *measured)
-{
-    int64_t *const fields[] = {&measured->at.monotonic, &measured->at.realtime, &measured->offset,
-                               &measured->error};
-
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        if (!line || text_to_integer(strsep(&line, " "), INT64_MIN, INT64_MAX, fields[i]) < 0)
-            return false;
-    }
-    return true;
-}
-
 int clocks_import(struct clocks *clocks, struct db *db, int64_t node, int64_t boot,
                   const char *frames, struct error *err)
 {
     const char *ending = strrchr(frames, '.');
     AUTO(fclose_p) FILE *file = NULL;
     AUTO_FREE char *path = NULL;
-    AUTO_FREE char *line = NULL;
-    size_t size = 0;
-    ssize_t length;
+    struct clock_measurement one;
 
     if (!ending || !text_equal(ending, ".frames"))
         return 0;
-    path = text_format("%.*s.clock", (int)(ending - frames), frames);
+    path = text_format("%.*s" CLOCK_NOTES_SUFFIX, (int)(ending - frames), frames);
     if (!path)
         return error_memory(err);
     file = fopen(path, "re");
     if (!file)
         return errno == ENOENT ? 0 : error_system(err, errno, "cannot read %s", path);
     /* A line that is cut or damaged only widens the bound, and must not cost the samples. */
-    while ((length = getline(&line, &size, file)) > 0 && line[length - 1] == '\n') {
-        struct clock_offset measured;
-
-        line[length - 1] = '\0';
-        if (parse_line(line, &measured))
-            clocks_mark(clocks, db, node, boot, &measured);
-    }
+    while (clock_notes_next(file, &one))
+        clocks_mark(clocks, db, node, boot,
+                    &(struct clock_offset){one.offset,
+                                           one.error,
+                                           {.realtime = one.realtime, .monotonic = one.monotonic}});
     return ferror(file) ? error_system(err, errno, "cannot read %s", path) : 0;
 }
 

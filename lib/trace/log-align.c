@@ -1,6 +1,7 @@
 /* Moves each host's line onto the run's clock, by the round trips that the host measured. */
 #include "trace/log-align.h"
 
+#include "base/clock-notes.h"
 #include "base/fs.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -16,44 +17,19 @@ struct measurement {
 
 typedef ARRAY(struct measurement) measurements;
 
-/* A line that is cut or damaged gives false. */
-static bool parse(char *line, struct measurement *measurement)
-{
-    enum {
-        MONOTONIC,
-        REALTIME,
-        OFFSET,
-        ERROR,
-        COUNT
-    };
-    int64_t fields[COUNT];
-
-    for (size_t i = 0; i < COUNT; i++) {
-        const char *word = strsep(&line, i + 1 < COUNT ? " " : "\n");
-
-        if (!line || text_to_integer(word, i == OFFSET ? -TRACE_TIME_MAX : 0, TRACE_TIME_MAX,
-                                     &fields[i]) < 0)
-            return false;
-    }
-    measurement->monotonic = fields[MONOTONIC];
-    measurement->time = fields[REALTIME] - fields[OFFSET];
-    measurement->error = MIN(fields[ERROR], LOG_SPAN_MAX);
-    return measurement->time > 0 && measurement->time < TRACE_TIME_MAX;
-}
-
 static int read_file(const char *nodes, const char *name, measurements *all)
 {
     AUTO_FREE char *path = text_format("%s/%s", nodes, name);
     AUTO(fclose_p) FILE *file = path ? fopen(path, "re") : NULL;
-    struct measurement one = {.host = strtoull(name, NULL, 16)};
-    char line[128];
+    struct clock_measurement one;
 
-    while (file && fgets(line, sizeof(line), file) && parse(line, &one)) {
+    while (file && clock_notes_next(file, &one)) {
         struct measurement *slot = array_add(all);
 
         if (!slot)
             return -ENOMEM;
-        *slot = one;
+        *slot = (struct measurement){strtoull(name, NULL, 16), one.monotonic,
+                                     one.realtime - one.offset, MIN(one.error, LOG_SPAN_MAX)};
     }
     return 0;
 }
@@ -150,7 +126,7 @@ int log_folder_align(struct log_folder *folder, const char *nodes, struct error 
     int r = 0;
 
     for (const struct dirent *entry; r == 0 && entries && (entry = readdir(entries));) {
-        if (text_equal(strchrnul(entry->d_name, '.'), ".clock"))
+        if (text_equal(strchrnul(entry->d_name, '.'), CLOCK_NOTES_SUFFIX))
             r = read_file(nodes, entry->d_name, &all);
     }
     array_sort(&all, compare);
