@@ -110,7 +110,10 @@ class Node:
             "/usr/lib*/faketime/libfaketimeMT.so.1")
         if not found:
             pytest.skip("libfaketime is not installed")
-        return ["env", f"LD_PRELOAD={found[0]}", f"FAKETIME_TIMESTAMP_FILE={self.clock_file}",
+        timers = self.clock_file.with_name("true-timers.so")
+        if not timers.exists():
+            run("cc", "-shared", "-fPIC", "-o", timers, PROGRAMS / "true-timers.c")
+        return ["env", f"LD_PRELOAD={timers}:{found[0]}", f"FAKETIME_TIMESTAMP_FILE={self.clock_file}",
                 "FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1",
                 "FAKETIME_FORCE_MONOTONIC_FIX=0", "ASAN_OPTIONS=verify_asan_link_order=0"]
 

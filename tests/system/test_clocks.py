@@ -205,12 +205,12 @@ def test_a_step_of_the_collectors_clock_moves_all_nodes_at_one_moment(
     for name in ("n1", "n2"):
         start_daemon(node=name, sources="memory")
         collector.await_samples(name)
-    head.set_clock(1000)
+    head.set_clock(100_000)
     jumps = []
     for name in ("n1", "n2"):
-        collector.await_samples(name, time.time() + 1001)
-        assert collector.get(f"nodes/{name}")["clock_offset"] == pytest.approx(-1000, abs=0.1)
-        series, = collector.series("mem_used", node=name, from_="-1h")
+        collector.await_samples(name, time.time() + 100_001)
+        assert collector.get(f"nodes/{name}")["clock_offset"] == pytest.approx(-100_000, abs=0.1)
+        series, = collector.series("mem_used", node=name, from_="-2d")
         gap, = [i for i, value in enumerate(series["v"]) if value is None]
         jumps.append(series["t"][gap - 1:gap + 2:2])
-    assert max(before for before, _ in jumps) + 999.99 < min(after for _, after in jumps)
+    assert max(before for before, _ in jumps) + 99_999.99 < min(after for _, after in jumps)

@@ -1,0 +1,12 @@
+/*
+ * A library to preload before libfaketime. That takes its offset from monotonic timers too, which
+ * then fire early, or are refused on a machine that has been up for less than the offset.
+ */
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+int timerfd_settime(int fd, int flags, const struct itimerspec *wanted, struct itimerspec *before)
+{
+    return (int)syscall(SYS_timerfd_settime, fd, flags, wanted, before);
+}
