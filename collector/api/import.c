@@ -91,6 +91,8 @@ static int check_upload(struct request *request, struct trace_choice *choice)
     if (r == 0)
         r = timeline_check(&choice->timeline);
     if (r == 0)
+        shelf_trust(request->store, &choice->timeline);
+    if (r == 0)
         r = annex_read(&choice->timeline, &annex);
     return r < 0 ? r : trace_add_profile(request, choice, NULL);
 }

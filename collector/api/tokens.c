@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/waiting.h"
 #include "collector/store/db.h"
+#include "collector/store/pages.h"
 
 #include <gnutls/crypto.h>
 
@@ -58,13 +59,15 @@ static int open_file(struct tokens *tokens, bool create, struct error *err)
 
     if (tokens->db || (!create && access(tokens->path, F_OK) < 0))
         return tokens->db != NULL;
-    r = db_open(tokens->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL, &db, err);
+    r = db_open(tokens->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, true, &db, err);
     if (r < 0)
         return r;
     format = db_number(db, "PRAGMA user_version");
     if (format > TOKENS_FORMAT)
         return error_set(err, EPROTONOSUPPORT, "%s has a newer format; upgrade rankmon",
                          tokens->path);
+    if (format == 0)
+        pages_add_checksums(db->handle);
     /* A journal that keeps its room on the disk lets a token be revoked when that is full. */
     db_script(db, "PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL");
     db_begin(db);

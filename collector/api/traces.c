@@ -76,8 +76,7 @@ static int open_trace(struct request *request, struct trace_choice *choice,
 {
     timeline_close(&choice->timeline);
     choice->file = *file;
-    choice->timeline.fd = shelf_open(request->store, file, O_RDONLY);
-    return choice->timeline.fd < 0 ? choice->timeline.fd : timeline_read_head(&choice->timeline);
+    return shelf_read(request->store, file, &choice->timeline);
 }
 
 int refuse_unknown_trace(struct request *request)

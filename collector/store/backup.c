@@ -6,6 +6,7 @@
 
 #include "base/fs.h"
 #include "base/text.h"
+#include "collector/store/pages.h"
 #include "collector/store/store.h"
 
 #include <fcntl.h>
@@ -75,12 +76,17 @@ static int copy_database(struct backup *backup, struct error *err)
         text_format("%s%s/" UNFINISHED, backup->to[0] == '/' ? "" : "./", backup->to);
     sqlite3_backup *copying;
     int r =
-        path ? db_open(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL, &backup->copy, err)
+        path ? db_open(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, true, &backup->copy, err)
              : error_memory(err);
 
     if (r < 0)
         return r;
     db_script(backup->copy, "PRAGMA locking_mode = EXCLUSIVE");
+    /* The header must say so from the start, and the copying writes it last. */
+    if (pages_have_checksums(backup->store->reader->handle)) {
+        pages_add_checksums(backup->copy->handle);
+        db_script(backup->copy, "PRAGMA user_version = 0");
+    }
     copying =
         sqlite3_backup_init(backup->copy->handle, "main", backup->store->reader->handle, "main");
     r = copying ? sqlite3_backup_step(copying, -1) : SQLITE_NOMEM;

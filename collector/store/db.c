@@ -1,6 +1,8 @@
 /* Prepares, binds and runs SQLite statements. */
 #include "collector/store/db.h"
 
+#include "collector/store/pages.h"
+
 #include <string.h>
 
 void db_fail(struct db *db, int code, const char *reason)
@@ -38,13 +40,14 @@ __attribute__((constructor)) static void stop_counting_memory(void)
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 }
 
-int db_open(const char *path, int flags, const char *vfs, struct db **db, struct error *err)
+int db_open(const char *path, int flags, bool locks, struct db **db, struct error *err)
 {
     AUTO(db_close_p) struct db *opened = calloc(1, sizeof(*opened));
 
     if (!opened)
         return error_memory(err);
-    if (sqlite3_open_v2(path, &opened->handle, flags | SQLITE_OPEN_NOMUTEX, vfs) != SQLITE_OK)
+    if (sqlite3_open_v2(path, &opened->handle, flags | SQLITE_OPEN_NOMUTEX, pages_vfs(locks)) !=
+        SQLITE_OK)
         return error_system(err, sqlite3_system_errno(opened->handle), "cannot open %s", path);
     sqlite3_busy_timeout(opened->handle, STORE_BUSY_TIMEOUT / MSEC);
     sqlite3_create_collation(opened->handle, "natural_order", SQLITE_UTF8, NULL, compare_naturally);

@@ -49,8 +49,8 @@ struct db_value {
 DEFINE_AUTO(sqlite3_stmt *, sqlite3_reset)
 #define AUTO_ROWS AUTO(sqlite3_reset_p)
 
-/* `flags` and `vfs` are those of sqlite3_open_v2(). */
-int db_open(const char *path, int flags, const char *vfs, struct db **db, struct error *err);
+/* `flags` are those of sqlite3_open_v2(). */
+int db_open(const char *path, int flags, bool locks, struct db **db, struct error *err);
 void db_close(struct db *db);
 DEFINE_AUTO(struct db *, db_close)
 

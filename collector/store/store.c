@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "collector/store/leftovers.h"
+#include "collector/store/pages.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -11,9 +12,6 @@
 #include <sys/stat.h>
 
 #define APPLICATION_ID 0x524b4d53 /* "RKMS" */
-
-/* Some cluster file systems have no locks. A portable store has one writer and needs none. */
-#define WITHOUT_LOCKS "unix-none"
 
 /* Gives 1 for a store that this version reads, and 0 for an empty database. */
 static int check_format(struct db *db, const char *path, struct error *err)
@@ -104,8 +102,10 @@ static void leave_untouched(struct db *db)
 
 static void configure_writer(struct db *db, bool is_new, bool portable)
 {
-    if (is_new)
+    if (is_new) {
+        pages_add_checksums(db->handle);
         db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
+    }
     if (!portable) {
         db_script(db, "PRAGMA journal_mode = WAL");
         /* The log's files stay, so that a collector can start on a full disk. */
@@ -117,10 +117,26 @@ static void configure_writer(struct db *db, bool is_new, bool portable)
     set_pragma(db, "cache_size", -STORE_CACHE_SIZE / KIB);
 }
 
+/* A new database would lose them, and write over them. */
+static bool has_samples(const struct store *store)
+{
+    int fd = openat(store->lock, SEGMENTS_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO(closedir_p) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+
+    if (!folder)
+        close_p(&fd);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (entry->d_name[0] != '.')
+            return true;
+    }
+    return false;
+}
+
 static int open_writer(struct store *store, bool portable, struct error *err)
 {
-    int r = db_open(store->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
-                    portable ? WITHOUT_LOCKS : NULL, &store->writer, err);
+    /* A portable store has one writer, and needs no locks. */
+    int r = db_open(store->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, !portable,
+                    &store->writer, err);
     struct db *db = store->writer;
     bool is_new;
 
@@ -132,6 +148,11 @@ static int open_writer(struct store *store, bool portable, struct error *err)
         r = error_set(err, EINVAL,
                       "%s is a service's store, which takes samples only from daemons; import into "
                       "a new folder",
+                      store->path);
+    if (r == 0 && has_samples(store))
+        r = error_set(err, EINVAL,
+                      "%s is empty, but there are samples beside it; restore it from a copy, or "
+                      "choose another folder",
                       store->path);
     if (r < 0) {
         leave_untouched(db);
@@ -198,7 +219,7 @@ int store_connect(struct store *store, struct db **reader, struct error *err)
     AUTO(db_close_p) struct db *db = NULL;
     /* Closing any descriptor of the file would drop the writer's locks, so it is not probed. */
     bool portable = !store->writer && is_portable(store->path);
-    int r = db_open(store->path, SQLITE_OPEN_READONLY, portable ? WITHOUT_LOCKS : NULL, &db, err);
+    int r = db_open(store->path, SQLITE_OPEN_READONLY, !portable, &db, err);
 
     if (r == 0)
         r = check_format(db, store->path, err);

@@ -218,14 +218,12 @@ static int take_annex(struct joining *joining, struct annex *annex, int64_t numb
     return r;
 }
 
-static int take_file(struct joining *joining, const struct store *store, const struct shelved *file)
+static int take_file(struct joining *joining, struct store *store, const struct shelved *file)
 {
     AUTO(timeline_close) struct timeline_file timeline = NO_TIMELINE;
     AUTO(annex_free) struct annex annex = {0};
-    int r = timeline.fd = shelf_open(store, file, O_RDONLY);
+    int r = shelf_read(store, file, &timeline);
 
-    if (r >= 0)
-        r = timeline_read_head(&timeline);
     if (r == 0)
         r = annex_read(&timeline, &annex);
     if (r == 0)

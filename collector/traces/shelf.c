@@ -2,6 +2,7 @@
 #include "collector/traces/shelf.h"
 
 #include "base/fs.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "base/waiting.h"
 #include "collector/store/store.h"
@@ -136,6 +137,44 @@ int shelf_remove(const struct store *store, const struct shelved *file)
     AUTO_FREE char *path = path_of(store, file);
 
     return path && unlink(path) == 0 ? 0 : error_code(errno);
+}
+
+static uint64_t stamp_of(const struct timeline_file *timeline)
+{
+    struct stat facts = {0};
+
+    fstat(timeline->fd, &facts);
+    return hash_number(hash_number(facts.st_ino, timeline->summary.checksum),
+                       (uint64_t)facts.st_mtim.tv_sec * SEC + (uint64_t)facts.st_mtim.tv_nsec) |
+           1;
+}
+
+static atomic_ullong *slot_of(struct store *store, uint64_t stamp)
+{
+    return &store->shelf.checked[stamp / 2 % TRACES_CHECKED_KEPT];
+}
+
+void shelf_trust(struct store *store, const struct timeline_file *timeline)
+{
+    uint64_t stamp = stamp_of(timeline);
+
+    *slot_of(store, stamp) = stamp;
+}
+
+int shelf_read(struct store *store, const struct shelved *file, struct timeline_file *timeline)
+{
+    int r = timeline->fd = shelf_open(store, file, O_RDONLY);
+    uint64_t stamp;
+
+    if (r >= 0)
+        r = timeline_read_head(timeline);
+    if (r < 0)
+        return r;
+    stamp = stamp_of(timeline);
+    r = *slot_of(store, stamp) == stamp ? 0 : timeline_verify(timeline);
+    if (r == 0)
+        *slot_of(store, stamp) = stamp;
+    return r;
 }
 
 /* The file's name, and those of the two folders above it, which may be new. */

@@ -14,6 +14,7 @@
 #include <stdatomic.h>
 
 struct store;
+struct timeline_file;
 
 /* What the threads share. All zeros is ready. */
 struct shelf {
@@ -21,8 +22,9 @@ struct shelf {
     pthread_mutex_t lock;      /* for the next two, and never held for long */
     pthread_cond_t wake;
     bool changed;
-    atomic_llong quota; /* of one user */
-    atomic_llong size;  /* at the last sweep */
+    atomic_llong quota;                         /* of one user */
+    atomic_llong size;                          /* at the last sweep */
+    atomic_ullong checked[TRACES_CHECKED_KEPT]; /* the stamps of files whose checksums held */
 };
 
 struct shelved {
@@ -48,6 +50,14 @@ int shelf_list(const struct store *store, const uid_t *uid, const char *job,
 /* Each gives a negative errno or else what the system call does. O_CREAT makes the folders. */
 int shelf_open(const struct store *store, const struct shelved *file, int flags);
 int shelf_remove(const struct store *store, const struct shelved *file);
+
+/*
+ * Opens a whole one and reads its head. The first time, it reads all of it for the checksum, and
+ * gives -EBADMSG if that is wrong. Close `timeline` after a failure too.
+ */
+int shelf_read(struct store *store, const struct shelved *file, struct timeline_file *timeline);
+/* Spares an upload that first time, since it has just been checked. */
+void shelf_trust(struct store *store, const struct timeline_file *timeline);
 
 /* Makes an upload whole, durably, in place of an earlier import of the same trace. */
 int shelf_commit(const struct store *store, struct shelved *upload);

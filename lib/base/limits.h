@@ -376,7 +376,7 @@
 #define STATISTICS_ROWS_SHOWN 10
 
 /* The agent's shared memory */
-#define LIVE_THREADS_MAX 504
+#define LIVE_THREADS_MAX 504 /* a place for each that the agent follows */
 #define LIVE_CALLS_MAX 512
 #define LIVE_CALL_NAME_SIZE 40
 #define LIVE_USAGE_PERIOD (25 * MSEC) /* between a rank's calls of getrusage() */
@@ -492,8 +492,9 @@
 #define IMPORT_PAUSE_MAX (10 * MINUTE) /* between pieces, before an import counts as abandoned */
 #define TRACES_SIZE_EACH_DEFAULT (4 * GIB)
 #define TRACES_EACH_MAX 4096
-#define TRACES_SHARE 4      /* all of them take at most this part of the store's limit */
-#define TRACES_SHARE_EACH 8 /* and one user's, this part */
+#define TRACES_SHARE 4           /* all of them take at most this part of the store's limit */
+#define TRACES_SHARE_EACH 8      /* and one user's, this part */
+#define TRACES_CHECKED_KEPT 4096 /* traces that are known to be sound, and not read whole again */
 #define TRACES_SWEEP_PERIOD MINUTE
 #define TRACES_SWEEP_REST 4            /* times as long as the last sweep took */
 #define RUN_IMPORT_SIZE_MAX (32 * MIB) /* of OTF2; a larger trace is left to `view` */

@@ -143,11 +143,8 @@ static int check_lane(const struct timeline_file *timeline, struct lane lane, en
 int timeline_check(const struct timeline_file *timeline)
 {
     uint64_t room = timeline->summary.head;
-    uint32_t checksum = 0;
-    int r = timeline_checksum(timeline->fd, timeline->summary.size, &checksum);
+    int r = timeline_verify(timeline);
 
-    if (r == 0 && checksum != timeline->summary.checksum)
-        return -EBADMSG;
     for (size_t i = 0; r == 0 && i < timeline->parts.count; i++) {
         if (__builtin_sub_overflow(room, timeline->parts.items[i].size, &room))
             return -EBADMSG;

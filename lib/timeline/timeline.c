@@ -64,6 +64,14 @@ int timeline_checksum(int fd, uint64_t size, uint32_t *checksum)
     return 0;
 }
 
+int timeline_verify(const struct timeline_file *timeline)
+{
+    uint32_t checksum = 0;
+    int r = timeline_checksum(timeline->fd, timeline->summary.size, &checksum);
+
+    return r == 0 && checksum != timeline->summary.checksum ? -EBADMSG : r;
+}
+
 void timeline_put_summary(struct buf *to, const struct timeline_summary *summary)
 {
     buf_put_u32(to, TIMELINE_MAGIC);

@@ -124,5 +124,7 @@ void timeline_put_summary(struct buf *to, const struct timeline_summary *summary
 void timeline_put_head(struct buf *to, const struct timeline_file *timeline);
 int timeline_checksum(int fd, uint64_t size, uint32_t *checksum);
 
-/* Reads every byte and every item, at a cost bounded by the file's size. */
+/* Gives -EBADMSG unless its checksum holds. */
+int timeline_verify(const struct timeline_file *timeline);
+/* Reads every item too, at a cost bounded by the file's size. */
 int timeline_check(const struct timeline_file *timeline);

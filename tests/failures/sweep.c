@@ -181,18 +181,14 @@ static void list_damages(const char *path, const char *copy UNUSED)
     }
 }
 
-size_t sweep_files(const struct scene *scene, const char *within)
+static size_t sweep_damages(const struct scene *scene, size_t stride)
 {
     /* A cut; a length or a value that is a little off; and one that is far off. */
     static const uint8_t flips[] = {0, 0x01, 0xff};
-    AUTO_FREE char *folder = text_format("scene/%s", within);
-    size_t failures = 0, trials = 0, stride;
+    size_t failures = 0, trials = 0;
 
-    sweep_rehearse(scene);
-    trial_walk(scene->start, "scene", trial_copy_file);
-    trial_walk(folder, NULL, list_damages);
     insist(damages.count > 0);
-    stride = stride_for(damages.count);
+    stride = MAX(stride, stride_for(damages.count));
     for (size_t i = stride / 2; i < damages.count; i += stride, trials++) {
         for (size_t way = 0; way < COUNT_OF(flips); way++) {
             sweep_damage = damages.items[i];
@@ -207,4 +203,24 @@ size_t sweep_files(const struct scene *scene, const char *within)
         free((char *)damages.items[--damages.count].path);
     sweep_damage = (struct damage){0};
     return failures;
+}
+
+size_t sweep_files(const struct scene *scene, const char *within)
+{
+    AUTO_FREE char *folder = text_format("scene/%s", within);
+
+    sweep_rehearse(scene);
+    trial_walk(scene->start, "scene", trial_copy_file);
+    trial_walk(folder, NULL, list_damages);
+    return sweep_damages(scene, 1);
+}
+
+size_t sweep_file(const struct scene *scene, const char *name, size_t stride)
+{
+    AUTO_FREE char *path = text_format("scene/%s", name);
+
+    sweep_rehearse(scene);
+    trial_walk(scene->start, "scene", trial_copy_file);
+    list_damages(path, NULL);
+    return sweep_damages(scene, stride);
 }

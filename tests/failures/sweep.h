@@ -42,3 +42,5 @@ size_t sweep_one_way(const struct scene *scene, struct plan plan, size_t stride)
 size_t sweep_calls(const struct scene *scene);
 /* Each file below scene/`within` is cut at each offset, and has each byte changed in two ways. */
 size_t sweep_files(const struct scene *scene, const char *within);
+/* Likewise one file, at most at every `stride`th offset. */
+size_t sweep_file(const struct scene *scene, const char *name, size_t stride);

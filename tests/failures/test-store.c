@@ -11,6 +11,8 @@
 
 #define HOUR_ASKED "from=1704067200&to=1704070800"
 #define ARRIVAL ((SAMPLES_START + 60) * SEC)
+/* One checksum covers a whole page. This is prime, so it meets each page at other places. */
+#define INDEX_STRIDE 53
 
 static const char *const questions[] = {
     "query?track=mem_used,task_cpu_usr&job=7&step=1h&" HOUR_ASKED,
@@ -217,6 +219,32 @@ UNIT_TEST(a_damaged_segment_is_a_gap_that_is_told)
         0);
 }
 
+/* The store does not open, or each request fails or is right. */
+static void play_damaged_index(const struct scene *scene)
+{
+    struct act *act = (struct act *)scene->data;
+    AUTO(rig_close) struct rig rig = {0};
+
+    rig_now = act->now;
+    rig_open(&rig, "scene");
+    insist(rig.store || sweep_damage.path);
+    if (rig.store)
+        insist_on_answers(&rig, act, sweep_damage.path);
+}
+
+UNIT_TEST(a_damaged_index_gives_no_wrong_answer)
+{
+    const struct scene scene = {"damaged index", "closed", .play = play_damaged_index, &acts[5]};
+    struct rig rig = {0};
+
+    /* A collector that ends folds its log into the file. */
+    rig_now = acts[5].now;
+    trial_walk(acts[5].name, scene.start, trial_copy_file);
+    rig_open(&rig, scene.start);
+    rig_close(&rig);
+    assert_int_equal(sweep_file(&scene, STORE_FILE, INDEX_STRIDE), 0);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -224,6 +252,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_query_fails_or_is_right),
         cmocka_unit_test(a_failed_statement_expires_no_segment),
         cmocka_unit_test(a_damaged_segment_is_a_gap_that_is_told),
+        cmocka_unit_test(a_damaged_index_gives_no_wrong_answer),
     };
 
     if (argc > 1)

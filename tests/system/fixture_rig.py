@@ -6,13 +6,12 @@ question is a route, a line of `rankmon`, or the path of a JSON file.
 
 import json
 import shutil
-import sqlite3
 import subprocess
 import time
-from contextlib import closing
 from pathlib import Path
 
 from api_rig import bearer
+from databases import in_database
 from engine_rig import OPENER, Engine, configured, member
 from simulated import EPOCH
 from support import PATIENCE, RANKMON, RANKMOND, fetch, rankmon_json, run, wait_for
@@ -83,7 +82,7 @@ class Fixture:
 
     def open(self, name):
         {"store": self.open_store, "spool": self.open_spool, "run": self.open_run, "engine": self.open_engine,
-         "unfinished-run": self.open_unfinished_run}[name]()
+         "outbox": self.open_outbox, "unfinished-run": self.open_unfinished_run}[name]()
 
     def serve(self, collector):
         self.collector = self.background(collector)
@@ -91,8 +90,8 @@ class Fixture:
 
     def open_store(self):
         # A token lasts a year at most.
-        with closing(sqlite3.connect(self.folder / "store/tokens.db")) as db, db:
-            db.execute("UPDATE tokens SET expires = ?", [(int(time.time()) + 86400) * 10**9])
+        in_database(self.folder / "store/tokens.db", "UPDATE tokens SET expires = ?",
+                    (int(time.time()) + 86400) * 10**9)
         self.serve(configured(self.folder, self.folder / "in.sock", retention=EVER, retention_jobs=EVER))
 
     def start_spooler(self):
@@ -135,4 +134,10 @@ class Fixture:
 
     def open_engine(self):
         self.start_member()
+        await_judged(self.collector.catch_up())
+
+    def open_outbox(self):
+        engine = Engine(self.folder).start()
+        self.background(engine.process)
+        self.serve(member(engine, self.folder, self.folder / "in.sock", retention=EVER, retention_jobs=EVER))
         await_judged(self.collector.catch_up())

@@ -2,13 +2,12 @@
 
 import random
 import signal
-import sqlite3
 import subprocess
-from contextlib import closing
 
 import pytest
 
 import frames
+from databases import in_database
 from simulated import EPOCH, Node, chunk, clocks, data, hello, job, of_node, points, record, rising
 from support import COLLECTOR, assert_refused, run, wait_for
 
@@ -24,8 +23,7 @@ def stored(collector):
 
 
 def in_store(collector, statement, *values):
-    with closing(sqlite3.connect(collector.data / "rankmon.db")) as db, db:
-        return db.execute(statement, values).fetchall()
+    return in_database(collector.data / "rankmon.db", statement, *values)
 
 
 @pytest.mark.parametrize("how, status", [(signal.SIGTERM, 0), (signal.SIGKILL, -signal.SIGKILL)])

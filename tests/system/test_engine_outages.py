@@ -5,7 +5,6 @@ import http.server
 import json
 import shutil
 import signal
-import sqlite3
 import threading
 import time
 import urllib.parse
@@ -14,6 +13,7 @@ import pytest
 
 import frames
 from api_rig import events, send
+from databases import in_database
 from engine_rig import ask_store, configured, joiner
 from simulated import EPOCH, Node, clocks, data, job, record
 from support import PATIENCE, RANKMOND, rankmon, wait_for
@@ -54,8 +54,7 @@ def test_a_chunk_that_has_used_its_repeats_up_goes_whole_at_its_end(engine, join
     Node(first, "n1").send(records[:-1], chunk_id=5, last=False)
     wait_for(first.has_sent_all, "the samples to be sent")
     first.stop()
-    with contextlib.closing(sqlite3.connect(first.data / "outbox/rankmon.db")) as db, db:
-        db.execute("UPDATE parcels SET repeats = 6")
+    in_database(first.data / "outbox/rankmon.db", "UPDATE parcels SET repeats = 6")
     engine.kill()
     shutil.rmtree(engine.folder / "victoria")
     engine.start()

@@ -1,13 +1,12 @@
 """What earlier versions wrote opens whole, and what a later one wrote is refused and left alone."""
 
 import shutil
-import sqlite3
-from contextlib import closing
 
 import pytest
 
 import frames
 from api_rig import bearer
+from databases import in_database
 from fixture_rig import FIXTURES, Fixture, differences
 from support import COLLECTOR, Collector, assert_refused, fetch, rankmon, run, wait_for
 
@@ -23,7 +22,8 @@ def unpacked(open_folder, background):
 
 
 @pytest.mark.parametrize("name", ["store", "spool", "run", "unfinished-run",
-                                  pytest.param("engine", marks=pytest.mark.slow)])
+                                  pytest.param("engine", marks=pytest.mark.slow),
+                                  pytest.param("outbox", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("version", VERSIONS)
 def test_it_gives_the_answers_that_it_gave(unpacked, version, name):
     fixture = unpacked(name, version)
@@ -52,6 +52,12 @@ def contents(paths):
     return {path: path.read_bytes() for path in paths if path.is_file()}
 
 
+def flip(path, offset):
+    data = bytearray(path.read_bytes())
+    data[offset] ^= 1
+    path.write_bytes(data)
+
+
 def in_second_word(data):
     return 4
 
@@ -71,8 +77,7 @@ def made_newer(fixture, pattern, offset=in_second_word):
 
 
 def raise_database(path):
-    with closing(sqlite3.connect(path)) as db:
-        db.execute(f"PRAGMA user_version = {NEWER}")
+    in_database(path, f"PRAGMA user_version = {NEWER}")
 
 
 @pytest.mark.parametrize("name, store", [("store", "store"), ("run", "run/store")])
@@ -108,6 +113,37 @@ def test_a_newer_imported_trace(unpacked):
         assert status == 409 and "newer format; upgrade" in answer["error"]["message"]
     assert fixture.collector.stop() == 0
     assert contents(before) == before
+
+
+def test_a_damaged_imported_trace_is_refused(unpacked):
+    fixture = unpacked("store")
+    path, = fixture.folder.glob("store/traces/*/*")
+    flip(path, 60)
+    fixture.open_store()
+    for route in "timeline", "profile":
+        status, answer = fetch(f"{fixture.url}/api/v1/jobs/7/{route}")
+        assert (status, answer["error"]["code"]) == (409, "damaged_trace")
+
+
+@pytest.mark.parametrize("backed_up", [False, True])
+def test_a_changed_name_in_the_database_is_refused(unpacked, backed_up):
+    folder = unpacked("store").folder
+    if backed_up:
+        run(COLLECTOR, "--data", "store", "--backup", "copy", cwd=folder)
+    path = folder / ("copy" if backed_up else "store") / "rankmon.db"
+    flip(path, path.read_bytes().index(b"climate"))
+    done = run(COLLECTOR, "--data", path.parent, "--backup", "again", check=False, cwd=folder)
+    assert_refused(done, 1, "rankmon.db", "malformed")
+
+
+def test_an_emptied_database_does_not_take_the_samples_along(unpacked):
+    folder = unpacked("store").folder
+    (folder / "store/rankmon.db").write_bytes(b"")
+    before = contents(folder.glob("store/samples/*"))
+    done = run(COLLECTOR, "--data", "store", "--http", "127.0.0.1:0", "--listen", folder / "in.sock",
+               check=False, cwd=folder)
+    assert_refused(done, 1, "is empty", "restore")
+    assert contents(before) == before != {}
 
 
 def test_a_newer_spool_holds_up_no_samples(unpacked):

@@ -1,11 +1,10 @@
 """Roll-ups give the answers that the samples give, and queries stay within their limits."""
 
-import contextlib
 import random
-import sqlite3
 
 import pytest
 
+from databases import in_database
 from frames import DEVICE
 from simulated import EPOCH, Node, chunk, clocks, job, launch, of_node, of_rank, rank, record, rising
 from support import wait_for
@@ -49,8 +48,7 @@ def story(seed):
 
 
 def sql(collector, statement):
-    with contextlib.closing(sqlite3.connect(collector.data / "rankmon.db", timeout=60)) as db, db:
-        return db.execute(statement).fetchall()
+    return in_database(collector.data / "rankmon.db", statement)
 
 
 def await_rollups(collector):
