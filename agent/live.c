@@ -104,6 +104,8 @@ void live_refresh(struct live_thread *thread, uint64_t ticks)
     refresh();
 }
 
+_Static_assert(LIVE_THREADS_MAX >= LOG_TOTALS_COUNT, "each traced thread needs a place");
+
 struct live_thread *live_join(void **place)
 {
     for (uint32_t i = 0; live.page && i < LIVE_THREADS_MAX; i++) {

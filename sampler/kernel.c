@@ -10,13 +10,12 @@ static int by_address(const void *left, const void *right)
                  ((const struct kernel_symbol *)right)->address);
 }
 
-void kernel_read(struct kernel *kernel)
+void kernel_read(struct kernel *kernel, FILE *kallsyms)
 {
-    AUTO(fclose_p) FILE *file = fopen("/proc/kallsyms", "re");
     AUTO_FREE char *line = NULL;
     size_t size = 0;
 
-    while (file && getline(&line, &size, file) > 0) {
+    while (getline(&line, &size, kallsyms) > 0) {
         char *at;
         uint64_t address = strtoull(line, &at, 16);
         struct kernel_symbol *symbol;

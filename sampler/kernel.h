@@ -4,6 +4,8 @@
 #include "base/array.h"
 #include "base/buf.h"
 
+#include <stdio.h>
+
 struct kernel_symbol {
     uint64_t address;
     size_t name; /* where it starts in `names` */
@@ -16,7 +18,7 @@ struct kernel {
 };
 
 /* The table stays empty where the kernel hides its addresses. */
-void kernel_read(struct kernel *kernel);
+void kernel_read(struct kernel *kernel, FILE *kallsyms);
 void kernel_free(struct kernel *kernel);
 
 /* The function at an address, or "[kernel]". */

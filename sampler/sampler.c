@@ -338,8 +338,12 @@ int sampler_start(struct sampler *sampler, const char *folder, int rate, bool wh
     if (r < 0)
         return r;
     ring_close(&trial);
-    if (sampler->order.kernel)
-        kernel_read(&sampler->kernel);
+    if (sampler->order.kernel) {
+        AUTO(fclose_p) FILE *kallsyms = fopen("/proc/kallsyms", "re");
+
+        if (kallsyms)
+            kernel_read(&sampler->kernel, kallsyms);
+    }
     if (whole_node)
         sampler->troubles.node = watch_node(sampler);
     return 0;

@@ -98,17 +98,15 @@ void space_map(struct space *space, uint64_t start, uint64_t size, uint64_t offs
                                     has_file ? binary_of(space->binaries, path) : NULL};
 }
 
-void space_read(struct space *space)
+void space_take_maps(struct space *space, FILE *maps)
 {
-    AUTO_FREE char *path = text_format("/proc/%d/maps", space->pid);
-    AUTO(fclose_p) FILE *file = path ? fopen(path, "re") : NULL;
     AUTO_FREE char *line = NULL;
     size_t size = 0;
 
-    space->stale = false;
-    while (file && getline(&line, &size, file) > 0) {
+    while (getline(&line, &size, maps) > 0) {
         char *at;
-        uint64_t start = strtoull(line, &at, 16), end = strtoull(at + 1, &at, 16), offset;
+        uint64_t start = strtoull(line, &at, 16), end = strtoull(at + (*at == '-'), &at, 16),
+                 offset;
         int skipped = 0;
 
         if (strlen(at) < strlen(" r-xp ") || at[3] != 'x')
@@ -118,6 +116,16 @@ void space_read(struct space *space)
         sscanf(at, "%*s %*s %n", &skipped);
         space_map(space, start, end - start, offset, at + skipped);
     }
+}
+
+void space_read(struct space *space)
+{
+    AUTO_FREE char *path = text_format("/proc/%d/maps", space->pid);
+    AUTO(fclose_p) FILE *maps = path ? fopen(path, "re") : NULL;
+
+    space->stale = false;
+    if (maps)
+        space_take_maps(space, maps);
 }
 
 static const struct mapping *mapping_at(const struct space *space, uint64_t address)

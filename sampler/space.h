@@ -5,6 +5,7 @@
 #include "base/map.h"
 
 #include <elfutils/libdw.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 /* A program or a library. All processes share it, and it is read when it is first needed. */
@@ -41,8 +42,9 @@ struct site {
 void space_map(struct space *space, uint64_t start, uint64_t size, uint64_t offset,
                const char *path);
 
-/* Takes in what /proc lists. */
+/* Takes in what /proc lists, or such a list. */
 void space_read(struct space *space);
+void space_take_maps(struct space *space, FILE *maps);
 
 struct site space_locate(struct space *space, uint64_t address);
 

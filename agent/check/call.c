@@ -14,7 +14,6 @@
 
 static struct {
     uint32_t last_function;
-    uint32_t last_thread;
     int64_t last_operation;
     struct map reported; /* a set */
 } self;
@@ -99,12 +98,12 @@ int64_t check_tag(int tag)
     return tag == MPI_ANY_TAG ? CHECK_ANY : tag;
 }
 
-uint32_t check_thread(void)
+static uint32_t check_thread(void)
 {
     static FAST_THREAD_LOCAL uint32_t thread;
 
     if (!thread)
-        thread = ++self.last_thread;
+        thread = journal_new_thread();
     return thread;
 }
 

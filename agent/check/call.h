@@ -152,7 +152,6 @@ bool call_took_effect(const struct checked *call);
 
 int64_t check_rank(int rank);
 int64_t check_tag(int tag);
-uint32_t check_thread(void);
 
 /* Records an error, once for each place. `earlier` may be NULL. */
 void check_error(enum check_signature signature, bool fatal, const struct note *note,

@@ -8,6 +8,7 @@ static struct {
     struct check_header *header;
     enum check_record kind;
     struct buf record;
+    uint32_t last_thread;
     bool broken; /* a record was lost, and later ones may refer to it */
     char path[PATH_MAX + 64];
 } self;
@@ -38,6 +39,14 @@ void journal_flag(uint32_t flag)
 bool journal_has_flag(uint32_t flag)
 {
     return self.header->flags & flag;
+}
+
+uint32_t journal_new_thread(void)
+{
+    if (self.last_thread < CHECK_THREADS_MAX)
+        return ++self.last_thread;
+    journal_flag(CHECK_CUT);
+    return self.last_thread;
 }
 
 struct buf *journal_begin(enum check_record kind)

@@ -12,6 +12,9 @@ bool journal_wants(enum check_signature signature);
 void journal_flag(uint32_t flag);
 bool journal_has_flag(uint32_t flag);
 
+/* Numbers threads from 1. Those past the limit share the last number, and cut the file. */
+uint32_t journal_new_thread(void);
+
 /* Starts a record, which the caller fills. No other may be begun until journal_commit(). */
 struct buf *journal_begin(enum check_record kind);
 void journal_commit(void);

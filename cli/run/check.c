@@ -20,8 +20,10 @@ int check_findings(struct log_launch *launch, int number, json_t **findings, str
     if (result.cut)
         log_warning(
             "the messages and collectives of %d rank%s were checked only in part, because a "
-            "check file reached %d MiB, filled the disk or is damaged; check a shorter run",
-            result.cut, text_plural(result.cut), (int)(CHECK_LOG_SIZE_MAX / MIB));
+            "check file reached %d MiB or %d threads, filled the disk or is damaged; check a "
+            "shorter run",
+            result.cut, text_plural(result.cut), (int)(CHECK_LOG_SIZE_MAX / MIB),
+            CHECK_THREADS_MAX);
     if (result.blind)
         log_warning("the messages and collectives of %d rank%s were not checked, because they use "
                     "calls that MPI 4 added",

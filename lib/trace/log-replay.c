@@ -315,7 +315,7 @@ static int receive_next(struct replay *replay, struct host *host, struct channel
     if (early < 0 || early > replay->launch->step_max)
         return 0;
     if (host->steps->count == CLOCK_STEPS_MAX)
-        return -E2BIG;
+        return -ERANGE;
     step = array_add(host->steps);
     if (!step)
         return -ENOMEM;
@@ -365,5 +365,8 @@ int log_replay(const struct replay_launch *launch, struct error *err)
         return error_set(err, r,
                          "too many sends have no receive in the logs; trace the same "
                          "calls on all ranks");
+    if (r == -ERANGE)
+        return error_set(err, r, "a host's clock needs over %d corrections; trace a shorter run",
+                         CLOCK_STEPS_MAX);
     return r < 0 ? error_system(err, r, "cannot read all ranks' logs at once") : 0;
 }

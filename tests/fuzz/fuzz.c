@@ -73,6 +73,14 @@ const char *fuzz_write(const char *name, struct reader bytes)
     return write_file(name, bytes, O_TRUNC);
 }
 
+FILE *fuzz_stream(struct reader bytes)
+{
+    FILE *stream = fmemopen((void *)bytes.at, reader_left(&bytes), "r");
+
+    require(stream);
+    return stream;
+}
+
 bool fuzz_next_file(struct reader *input, struct fuzz_file *file)
 {
     const uint8_t *next;

@@ -4,6 +4,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* Gives whether the product took the input as sound. It aborts if a promise is broken. */
@@ -14,6 +15,9 @@ _Noreturn void fuzz_fail(const char *condition, const char *file, int line);
 
 /* A copy that ends with a NUL, to be freed. */
 char *fuzz_text(struct reader bytes);
+
+/* A stream that reads the bytes, to be closed. */
+FILE *fuzz_stream(struct reader bytes);
 
 /* A folder of this process's. Each call empties it. */
 const char *fuzz_folder(void);

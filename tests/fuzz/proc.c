@@ -1,14 +1,19 @@
-/* The text of /proc and /sys. A file named "tick" takes a tick on those before it. */
+/*
+ * The text of /proc and /sys. A file named "tick" takes a tick on those before it, "job" holds the
+ * cgroups of a job's process, and "counters" a list of hardware counters to plan for.
+ */
 #include "tests/fuzz/fuzz.h"
 
 #include "base/text.h"
 #include "daemon/sampler.h"
+#include "daemon/sources/perf/plan.h"
 #include "daemon/sources/threadfile.h"
 
 #include <fcntl.h>
 
 #define SOURCES                                                                                    \
-    "cpu,memory,disk,net,load,infiniband,pressure,fs,paging,tcp,numa,energy,interrupts,frequency"
+    "cpu,memory,disk,net,load,infiniband,pressure,fs,paging,tcp,numa,energy,interrupts,frequency," \
+    "link,daemon,cgroup"
 #define TICKS_MAX 8
 
 static bool read_as_a_threads(struct reader bytes)
@@ -19,6 +24,24 @@ static bool read_as_a_threads(struct reader bytes)
     return thread_stat_parse(text, &row) + thread_schedstat_parse(text, &row) +
            thread_sched_parse(text, &row) + thread_status_parse(text, &row) +
            thread_io_parse(text, &row);
+}
+
+static void read_as_a_jobs(struct reader bytes, int root, struct census_job *job)
+{
+    AUTO_FREE char *text = fuzz_text(bytes);
+
+    grant_from_cgroups(&job->grant, root, text);
+    grant_from_environment(&job->grant, (struct environment){text, reader_left(&bytes)});
+    text_copy(job->cgroup, sizeof(job->cgroup), job->grant.job_cgroup);
+}
+
+static size_t plan_counters(struct reader bytes, int root)
+{
+    AUTO_FREE char *list = fuzz_text(bytes);
+    AUTO(perf_plan_free) struct perf_plan plan = {0};
+    struct error err;
+
+    return perf_plan_make(&plan, list, root, NULL, &err) == 0 ? plan.sets.count : 0;
 }
 
 /* Whatever the kernel said, the collector must be able to read the frame. Gives its columns. */
@@ -46,7 +69,8 @@ static size_t take_tick(struct sampler *sampler, struct anchor *clock)
 bool fuzz(struct reader input)
 {
     AUTO_CLOSE int root = open(fuzz_folder(), O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct census census = {0};
+    struct census_job job = {.ref = 1};
+    struct census census = {.jobs = {.items = &job, .count = 1}};
     struct fabric fabric = {0};
     const struct source_setup setup = {.root = root,
                                        .interval = SEC,
@@ -64,6 +88,10 @@ bool fuzz(struct reader input)
     for (int ticks = 0; ticks < TICKS_MAX && fuzz_next_file(&input, &file);) {
         if (text_equal(file.name, "thread")) {
             found += read_as_a_threads(file.bytes);
+        } else if (text_equal(file.name, "job")) {
+            read_as_a_jobs(file.bytes, root, &job);
+        } else if (text_equal(file.name, "counters")) {
+            found += plan_counters(file.bytes, root);
         } else if (text_equal(file.name, "tick")) {
             sampler = sampler ?: sampler_new(&setup, set);
             found += take_tick(sampler, &clock);

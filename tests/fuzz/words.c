@@ -1,6 +1,10 @@
-/* What people type: host lists, sets of ranks and CPUs, durations, times and sizes. */
+/*
+ * What people type: host lists, sets of ranks and CPUs, durations, times and sizes.
+ * Also the lines of a run's clock notes.
+ */
 #include "tests/fuzz/fuzz.h"
 
+#include "base/clock-notes.h"
 #include "base/cpuset.h"
 #include "base/hostlist.h"
 #include "base/ranges.h"
@@ -50,6 +54,8 @@ bool fuzz(struct reader input)
 {
     AUTO_FREE char *text = fuzz_text(input);
     AUTO(ranges_free) ranges set = {0};
+    AUTO(fclose_p) FILE *lines = fuzz_stream(input);
+    struct clock_measurement measured;
     struct cpuset cpus;
     struct error err;
     int64_t size;
@@ -60,5 +66,7 @@ bool fuzz(struct reader input)
     taken += ranges_parse(text, &set) == 0;
     taken += cpuset_parse(text, &cpus) == 0;
     taken += text_to_size(text, &size, &err) == 0;
+    for (; clock_notes_next(lines, &measured); taken++)
+        require(measured.realtime - measured.offset > 0);
     return taken > 0;
 }

@@ -1,4 +1,4 @@
-"""Where each limit stands: the test that goes past it, or why none does.
+"""Where each limit stands: the test that goes past it, or why it is no limit for a user.
 
 test_limits.py holds this table, lib/base/limits.h and docs/limits.md to one another.
 """
@@ -21,7 +21,11 @@ PASSED = {
     "base.c::host_lists": "HOSTLIST_NAMES_MAX BRACKETS_MAX NUMBER_DIGITS_MAX",
     "config.c::a_line_has_any_length_and_a_file_has_a_limit": "CONFIG_FILE_SIZE_MAX",
     "gpu.c::too_many_gpus_or_processes_are_told": "GPUS_MAX GPU_PROCESSES_MAX",
+    "html.c::lists_past_the_room_for_all_are_empty_and_named": "HTML_DATA_SIZE",
     "jobs.c::past_so_many_reads_that_hang_the_next_waits_for_one_of_them": "HELPER_THREADS_MAX",
+    "log-limits.c::past_its_size_or_its_threads_a_check_file_takes_only_errors":
+        "CHECK_LOG_SIZE_MAX CHECK_THREADS_MAX",
+    "log-limits.c::the_correction_of_clocks_ends_with_its_cause": "CLOCK_MESSAGES_MAX CLOCK_STEPS_MAX",
     "node-sources.c::one_zone_wraps_and_a_reset_is_no_wrap": "ENERGY_SPAN_MAX",
     "otf2-attach.c::only_the_first_thumbnails_are_counted": "TRACE_THUMBNAILS_MAX",
     "perf-groups.c::a_wrong_list_is_refused_with_its_cause": "PERF_METRICS_MAX",
@@ -40,7 +44,11 @@ PASSED = {
     "stack-limits.c::only_the_first_threads_are_read_back": "STACKS_THREADS_MAX",
     "stack-limits.c::code_past_the_mappings_or_the_binaries_has_no_file":
         "STACKS_MAPPINGS_MAX STACKS_BINARIES_MAX",
+    "stack-limits.c::threads_past_the_rings_go_unsampled_and_are_told_of": "STACKS_RINGS_MAX",
     "survey.c::a_reading_that_hangs_fails_and_is_not_used": "SURVEY_DEADLINE",
+    "task-limits.c::a_brief_process_too_far_below_a_job_counts_for_none": "TASK_ANCESTORS_MAX",
+    "task-limits.c::exits_past_the_queue_are_a_gap_with_a_note": "TASK_EXITS_QUEUE",
+    "task-limits.c::past_so_many_that_hang_nothing_is_read_until_one_ends": "GUARD_THREADS_MAX",
     "tasks.c::masks_become_lists_or_nothing": "CPU_LIST_SIZE",
     "users.c::a_hanging_name_service_costs_names_and_a_few_threads_and_grants_nothing": "NAME_WAIT",
 
@@ -52,7 +60,12 @@ PASSED = {
         "CHUNK_TICKS_MAX",
     "credentials.py::bad_wishes_for_a_token_get_one_message":
         "TOKENS_EACH_MAX TOKEN_NAME_SIZE TOKEN_LIFETIME_MAX",
+    "daemon_jobs.py::only_the_nearest_launchers_count_to_a_launch": "LAUNCHER_DEPTH_MAX",
+    "election.py::a_rank_goes_on_without_a_sampler_that_always_fails": "NODE_ELECTION_TRIES",
+    "election.py::a_rank_goes_on_without_a_sampler_that_never_answers": "NODE_START_WAIT",
     "engine.py::wrong_settings_are_refused": "RELAY_PERIOD_MOST",
+    "guests.py::a_run_that_takes_no_samples_is_dropped": "GUEST_BACKLOG_MAX",
+    "guests.py::runs_that_start_too_often_are_refused": "GUEST_ADMIT_BURST GUEST_ADMIT_SHARE",
     "http.py::callers_who_do_not_read_hold_up_nothing_and_only_so_much_memory": "HTTP_HELD_EACH",
     "http.py::too_many_connections_are_refused_by_name": "HTTP_CONNECTIONS_EACH",
     "http.py::too_many_streams_are_refused_by_name": "HTTP_STREAMS_EACH",
@@ -89,6 +102,7 @@ PASSED = {
     "limits_service.py::the_command_gives_up_on_a_vast_answer": "CLIENT_ANSWER_MAX",
     "limits_timeouts.py::a_collector_gives_up_on_a_receiver": "ENDPOINT_CONNECT_TIMEOUT ENDPOINT_TIMEOUT",
     "limits_timeouts.py::a_daemon_gives_up_on_a_collector": "ACK_TIMEOUT",
+    "limits_timeouts.py::a_daemon_gives_up_on_a_peer_that_tcp_cannot_reach": "LINK_SILENCE",
     "limits_timeouts.py::a_daemon_gives_up_on_a_port_that_is_mute": "CONNECT_TIMEOUT WELCOME_TIMEOUT",
     "limits_timeouts.py::a_query_that_takes_too_long_is_refused": "HTTP_LARGE_TIME",
     "limits_timeouts.py::a_silent_connection_is_closed": "HTTP_IDLE_TIMEOUT",
@@ -146,18 +160,6 @@ PASSED = {
     "waits.py::a_run_charges_the_head_of_a_chain_however_large_its_trace": "RUN_IMPORT_SIZE_MAX",
 }
 
-# Limits that the manual states and no test goes past.
-UNTESTED = {
-    "It takes a GiB or more of memory or disk, or a million threads or messages": """
-        CHECK_LOG_SIZE_MAX CHECK_THREADS_MAX CLOCK_MESSAGES_MAX CLOCK_STEPS_MAX STACKS_RINGS_MAX""",
-    "It takes a flood that the tests beside it would feel": """
-        GUARD_THREADS_MAX GUEST_ADMIT_BURST GUEST_ADMIT_SHARE GUEST_BACKLOG_MAX LIVE_THREADS_MAX
-        TASK_EXITS_QUEUE""",
-    "It takes a long wait that a moved clock does not end":
-        "LINK_SILENCE NODE_ELECTION_TRIES NODE_START_WAIT",
-    "No test sets its case up": "HTML_DATA_SIZE LAUNCHER_DEPTH_MAX TASK_ANCESTORS_MAX",
-}
-
 # Constants that are no limit on what a user may do or give.
 NO_LIMITS = {
     "A default, a name, or a number of a format": """
@@ -173,7 +175,8 @@ NO_LIMITS = {
         AGENT_STACK_SIZE ANNEX_CALL_SIZE ANNEX_FINDINGS_MAX ANNEX_FINDINGS_SIZE
         ANNEX_SIZE_MAX BOOT_ID_SIZE CALL_SITE_SLACK CHECK_ARGUMENTS_MAX ENDING_TEXT_SIZE ERROR_TEXT_SIZE
         HELPER_STACK_SIZE HTML_RUNS_SIZE HTTP_STACK_SIZE LINK_ANSWER_SIZE LINK_SIZE_MAX LIVE_CALLS_MAX
-        LIVE_CALL_NAME_SIZE LOG_BUFFER_SLACK LOG_DEFINITIONS_PAST_CAP LOG_NAME_SIZE LOG_SINK_SIZE
+        LIVE_CALL_NAME_SIZE LIVE_THREADS_MAX LOG_BUFFER_SLACK LOG_DEFINITIONS_PAST_CAP LOG_NAME_SIZE
+        LOG_SINK_SIZE
         MEMBER_PATH_SIZE METRICS_LABEL_SIZE PERF_GROUP_TERMS_MAX PERF_PMU_NUMBERS PERF_SET_EVENTS_MAX
         REASON_SIZE SOURCE_NAME_SIZE SQL_PRAGMA_SIZE TASK_EXITS_MAX TASK_NAME_SIZE
         TIMELINE_BLOCK_SIZE_MAX TRACE_HEAD_SIZE""",
@@ -197,7 +200,8 @@ NO_LIMITS = {
         SEND_BATCH_SIZE SORT_BLOCK_RECORDS SORT_MEMORY STACKS_RING_SIZE STACKS_RING_SMALL
         STACKS_STRANGERS_MAX STORE_CACHE_SIZE STORE_LOG_SIZE STORE_LOG_SIZE_MAX STORE_SPARE_PAGES
         TASK_BPF_BATCH TASK_IO_FILES_MAX TASK_LATELY_TICKS TASK_REFRESHED_THREADS THREADS_NODES_AT_ONCE
-        THREAD_STACK_USUAL TIMELINE_WRITE_SIZE TOP_NODE_LIST_SIZE TOP_ROWS_AT_ONCE VERDICTS_BATCH""",
+        THREAD_STACK_USUAL TIMELINE_WRITE_SIZE TOP_NODE_LIST_SIZE TOP_ROWS_AT_ONCE
+        TRACES_CHECKED_KEPT VERDICTS_BATCH""",
     "A period, a short wait, a share of the time, or a number of tries": """
         ACCEPT_PAUSE ANCHOR_PERIOD ATTACH_POLL_PAUSE ATTACH_SEND_DELAY BACKFILL_LAG CALL_SITE_PROBES
         CERTIFICATE_NOTICE CHECK_KILL_GRACE CHECK_POLLING_TICKS CHECK_PULSE_GRACE CHECK_PULSE_TICKS

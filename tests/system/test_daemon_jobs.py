@@ -262,6 +262,23 @@ os.wait()
     assert b"hush-hush" not in (tmp_path / "out").read_bytes()
 
 
+def test_only_the_nearest_launchers_count_to_a_launch(tmp_path, node):
+    (tmp_path / "launcher.py").write_text("""
+import os
+open("/proc/self/comm", "w").write("mpirun")
+for _ in range(10):
+    if os.fork():
+        os.wait()
+os.execvpe("sleep", ["sleep", "1000"], dict(OMPI_COMM_WORLD_RANK="0", PMIX_NAMESPACE="deep"))
+""")
+    start_on(node)
+    await_first_tick(tmp_path)
+    node(f"{sys.executable} launcher.py &")
+    tasks = seen(tmp_path, "rank", 1).latest("task", "tid")
+    rank, = [task for task in tasks if task.rank_plus_1]
+    assert sum(task.name == "mpirun" and task.launch == rank.launch for task in tasks) == 8
+
+
 def test_each_mpirun_of_a_followed_job_is_a_launch_and_no_other_is(tmp_path):
     both = f"{launcher('openmpi', 2)} {WRAPPER} & {launcher('mpich', 1)} {WRAPPER}; wait"
     with subprocess.Popen(f"{launcher('mpich', 3)} {WRAPPER}", shell=True, cwd=tmp_path,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from limits_table import NO_LIMITS, PASSED, UNTESTED
+from limits_table import NO_LIMITS, PASSED
 
 ROOT = Path(__file__).resolve().parents[2]
 SECOND = 10**9
@@ -56,7 +56,7 @@ def names_in(*tables):
 
 
 def test_each_constant_has_one_place_in_the_table(constants):
-    listed = collections.Counter(names_in(PASSED, UNTESTED, NO_LIMITS))
+    listed = collections.Counter(names_in(PASSED, NO_LIMITS))
     missing = set(definitions(ROOT / "lib/base/limits.h")) - SCALES - set(listed)
     assert not missing, "add them to limits_table.py, and to docs/limits.md if a user can meet them"
     assert not set(listed) - set(constants), "they are gone, so remove them from limits_table.py"
@@ -65,7 +65,7 @@ def test_each_constant_has_one_place_in_the_table(constants):
 
 def test_the_manual_states_each_limit_with_its_value(constants):
     stated = {name for *_, expressions in rows() for name in re.findall(NAME, " ".join(expressions))}
-    assert stated - SCALES == set(names_in(PASSED, UNTESTED))
+    assert stated - SCALES == set(names_in(PASSED))
     for what, limit, expressions in rows():
         if expressions:
             assert quantities(limit) == [value_of(each, constants) for each in expressions], what

@@ -11,9 +11,10 @@ import pytest
 
 import frames
 from api_rig import connect, send, write_config
+from cluster import Cluster
 from daemon_rig import PlayedCollector
 from simulated import EPOCH, Node, chunk, of_node
-from support import BIN, PATIENCE, PROGRAMS, RANKMON, rankmon, run, wait_for
+from support import BIN, PATIENCE, PROGRAMS, RANKMON, needs_root, rankmon, run, wait_for
 from test_http import refusal
 from test_limits_service import many_ticks
 from test_timeline import write_json
@@ -168,3 +169,16 @@ def test_attach_gives_up_on_the_last_samples(clock, collector, tmp_path, backgro
     assert [event["args"]["value"] for event in load(tmp_path / "out.json")["traceEvents"]
             if event["ph"] == "C"][-1] == 6
     node.socket.close()
+
+
+@needs_root
+@pytest.mark.slow
+def test_a_daemon_gives_up_on_a_peer_that_tcp_cannot_reach(background, open_folder):
+    """The kernel keeps this time, so it is waited for."""
+    cluster = Cluster(background, open_folder, "n1")
+    collector = cluster.start_collector()
+    daemon = cluster.start_daemon("n1", "--sources", "load")
+    collector.await_samples("n1")
+    cluster["n1"].partition()
+    daemon.await_message("timed out")
+    assert "acknowledges nothing" not in daemon.log

@@ -2,8 +2,9 @@
 #include "tests/unit/unit.h"
 
 #include "base/fs.h"
-#include "sampler/output.h"
-#include "sampler/space.h"
+#include "sampler/sampler.h"
+
+#include <pthread.h>
 
 #define SAMPLES_A_WRITE 4096
 #define PAGE 4096
@@ -85,12 +86,47 @@ UNIT_TEST(code_past_the_mappings_or_the_binaries_has_no_file)
     free(space.mappings.items);
 }
 
+static void *rest(void *unused)
+{
+    pause();
+    return unused;
+}
+
+/* Each ring is of one page here, since rings of the usual size would lock gigabytes. */
+UNIT_TEST(threads_past_the_rings_go_unsampled_and_are_told_of)
+{
+    char folder[] = "/tmp/rankmon-test-XXXXXX";
+    struct rlimit files = {2 * (rlim_t)STACKS_RINGS_MAX, 2 * (rlim_t)STACKS_RINGS_MAX};
+    static struct sampler sampler;
+    pthread_attr_t small;
+    pthread_t thread;
+
+    assert_non_null(mkdtemp(folder));
+    if (geteuid() != 0 || setrlimit(RLIMIT_NOFILE, &files) < 0 ||
+        sampler_start(&sampler, folder, 1, false) < 0) {
+        print_message("it needs root, perf_event and many open files\n");
+        rmdir(folder);
+        skip();
+    }
+    sampler.order.size = (size_t)getpagesize();
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 128 * KIB);
+    for (int i = 0; i < STACKS_RINGS_MAX; i++)
+        assert_int_equal(pthread_create(&thread, &small, rest, NULL), 0);
+    sampler_admit(&sampler, getpid(), "p");
+    assert_int_equal(sampler.feeds.count, STACKS_RINGS_MAX);
+    assert_int_equal(sampler.troubles.thread, -EMFILE);
+    sampler_free(&sampler);
+    fs_remove_tree(folder);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_process_keeps_its_first_samples_and_is_told_once),
         cmocka_unit_test(only_the_first_threads_are_read_back),
         cmocka_unit_test(code_past_the_mappings_or_the_binaries_has_no_file),
+        cmocka_unit_test(threads_past_the_rings_go_unsampled_and_are_told_of),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
