@@ -12,7 +12,6 @@ import itertools
 import os
 import random
 import signal
-import statistics
 import sys
 import tempfile
 import time
@@ -29,16 +28,16 @@ from tap import copies, stored_times  # noqa: E402
 JOB_SECONDS = 2
 # The first third is for caches and pools to fill. A shorter run says nothing of growth.
 JUDGED_FROM_MINUTES = 10
-# What may be added from the second third to the last. The index grows, and SQLite caches it.
+# What may be added in the last half of the soak. The index grows, and SQLite caches it.
 SLACK_KIB = {"collector": 1536, "daemon": 256, "uplink": 128}
 KINDS_OF_JOB = ["plain", "agent", "traced", "agent", "killed"]
 
 
 def levels(readings, key):
-    """The median of the second third, and the least of the last: a leak lifts even the troughs."""
-    third = len(readings) // 3
+    """The least of the third sixth, and of the last: a leak lifts even the troughs."""
+    sixth = max(len(readings) // 6, 1)
     held = [reading[key] for reading in readings]
-    return statistics.median_low(held[third:-third]), min(held[-third:])
+    return min(held[2 * sixth:3 * sixth]), min(held[-sixth:])
 
 
 def growth(name, readings):

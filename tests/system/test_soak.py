@@ -21,6 +21,7 @@ def test_a_slow_rise_is_growth_and_a_warm_up_or_a_peak_is_not(soak, key, each_ro
     assert faults(lambda round: min(round, 30) * 100 + (round % 7 == 0) * 5000) == []
     fault, = faults(lambda round: int(round * each_round))
     assert key in fault
+    assert faults(lambda round: int(max(round - 80, 0) * 2 * each_round))
 
 
 @pytest.mark.parametrize("acknowledged, stored, faults", [
