@@ -164,6 +164,8 @@ int trace_choose(struct request *request, struct trace_choice *choice)
     if (!file)
         return choose_bare_launch(request, choice);
     r = open_trace(request, choice, file);
+    if (r == 0)
+        r = shelf_verify(request->db, &choice->timeline);
     if (r == -ENOENT ||
         (r == 0 && choice->launch >= 0 && choice->launch + 1 != choice->timeline.summary.launch))
         return refuse_unknown_trace(request);

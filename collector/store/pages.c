@@ -11,8 +11,6 @@
 #define PAGE_BYTES 4096
 #define SUM_BYTES 4
 #define SUM_AT (PAGE_BYTES - SUM_BYTES)
-/* SQLITE_IOCAP_SUBPAGE_READ, with which newer versions would read around the check. */
-#define READS_PARTS 0x8000
 
 /* In the file's header. */
 enum {
@@ -52,23 +50,58 @@ static uint32_t sum_of(const uint8_t *page, int64_t offset)
     return htole32(crc32c((uint32_t)(offset / PAGE_BYTES), page, SUM_AT) | 0x80808080);
 }
 
-static int checked_read(sqlite3_file *file, void *bytes, int size, sqlite3_int64 offset)
+static bool sum_holds(const uint8_t *page, int64_t offset)
 {
+    uint32_t sum = sum_of(page, offset);
+
+    return memcmp(page + SUM_AT, &sum, SUM_BYTES) == 0;
+}
+
+/* Whether it is damage by which the first page says that there are no checksums. */
+static bool has_lost_its_reserve(const uint8_t *first)
+{
+    uint8_t page[PAGE_BYTES];
+
+    memcpy(page, first, sizeof(page));
+    page[RESERVED_AT] = SUM_BYTES;
+    return sum_holds(page, 0);
+}
+
+static int read_and_check(sqlite3_file *file, uint8_t *bytes, int size, sqlite3_int64 offset)
+{
+    static const uint8_t unchecked[SUM_BYTES];
     struct checker *checker = checker_of(file);
     int r = checker->below->xRead(file, bytes, size, offset);
     sqlite3_int64 length = 0;
-    uint8_t *page = bytes;
-    uint32_t sum;
 
     /* SQLite would take the missing end of a page for zeros. */
     if (r == SQLITE_IOERR_SHORT_READ && size == PAGE_BYTES &&
         checker->below->xFileSize(file, &length) == SQLITE_OK && length > offset)
         return SQLITE_CORRUPT;
-    if (r != SQLITE_OK || !is_checked(checker, page, size, offset))
+    if (r != SQLITE_OK)
         return r;
-    memcpy(&sum, page + SUM_AT, SUM_BYTES);
-    memset(page + SUM_AT, 0, SUM_BYTES);
-    return sum == 0 || sum == sum_of(page, offset) ? SQLITE_OK : SQLITE_CORRUPT;
+    if (!is_checked(checker, bytes, size, offset))
+        return offset == 0 && size == PAGE_BYTES && has_lost_its_reserve(bytes) ? SQLITE_CORRUPT
+                                                                                : r;
+    if (memcmp(bytes + SUM_AT, unchecked, SUM_BYTES) != 0 && !sum_holds(bytes, offset))
+        return SQLITE_CORRUPT;
+    memcpy(bytes + SUM_AT, unchecked, SUM_BYTES);
+    return SQLITE_OK;
+}
+
+/* From version 3.45 on, SQLite reads only what it needs of a long row's pages. */
+static int checked_read(sqlite3_file *file, void *bytes, int size, sqlite3_int64 offset)
+{
+    int64_t within = offset % PAGE_BYTES;
+    uint8_t page[PAGE_BYTES];
+    int r;
+
+    if (!checker_of(file)->on || offset < PAGE_BYTES || size >= PAGE_BYTES ||
+        within + size > PAGE_BYTES)
+        return read_and_check(file, bytes, size, offset);
+    r = read_and_check(file, page, PAGE_BYTES, offset - within);
+    memcpy(bytes, page + within, (size_t)size);
+    return r;
 }
 
 static int checked_write(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 offset)
@@ -85,11 +118,6 @@ static int checked_write(sqlite3_file *file, const void *bytes, int size, sqlite
     return checker->below->xWrite(file, bytes, size, offset);
 }
 
-static int characteristics(sqlite3_file *file)
-{
-    return checker_of(file)->below->xDeviceCharacteristics(file) & ~READS_PARTS;
-}
-
 static int open_file(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int flags, int *given)
 {
     sqlite3_vfs *below = ((struct layer *)vfs)->below;
@@ -102,7 +130,6 @@ static int open_file(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int
     checker->methods.iVersion = MIN(checker->methods.iVersion, 2); /* without mapping */
     checker->methods.xRead = checked_read;
     checker->methods.xWrite = checked_write;
-    checker->methods.xDeviceCharacteristics = characteristics;
     file->pMethods = &checker->methods;
     return SQLITE_OK;
 }

@@ -6,6 +6,7 @@
 #include "collector/store/leftovers.h"
 #include "collector/store/pages.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/file.h>
@@ -126,7 +127,7 @@ static bool has_samples(const struct store *store)
     if (!folder)
         close_p(&fd);
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (entry->d_name[0] != '.')
+        if (isdigit((unsigned char)entry->d_name[0]))
             return true;
     }
     return false;

@@ -218,12 +218,14 @@ static int take_annex(struct joining *joining, struct annex *annex, int64_t numb
     return r;
 }
 
-static int take_file(struct joining *joining, struct store *store, const struct shelved *file)
+static int take_file(struct joining *joining, struct db *db, const struct shelved *file)
 {
     AUTO(timeline_close) struct timeline_file timeline = NO_TIMELINE;
     AUTO(annex_free) struct annex annex = {0};
-    int r = shelf_read(store, file, &timeline);
+    int r = shelf_read(db->store, file, &timeline);
 
+    if (r == 0 && timeline.annex.size > 0)
+        r = shelf_verify(db, &timeline);
     if (r == 0)
         r = annex_read(&timeline, &annex);
     if (r == 0)
@@ -244,7 +246,7 @@ int traces_add_to_report(struct db *db, int64_t job, struct report_input *input)
     r = shelf_list(db->store, &(uid_t){(uid_t)row_number(row, 0)}, row_text(row, 1), &list);
     for (size_t i = 0; r == 0 && i < list.files.count && db_number(db, "SELECT 1"); i++) {
         if (list.files.items[i].whole)
-            r = take_file(&joining, db->store, &list.files.items[i]);
+            r = take_file(&joining, db, &list.files.items[i]);
     }
     return r == -ENOMEM ? r : 0;
 }

@@ -145,8 +145,8 @@ static uint64_t stamp_of(const struct timeline_file *timeline)
 
     fstat(timeline->fd, &facts);
     return hash_number(hash_number(facts.st_ino, timeline->summary.checksum),
-                       (uint64_t)facts.st_mtim.tv_sec * SEC + (uint64_t)facts.st_mtim.tv_nsec) |
-           1;
+                       (uint64_t)facts.st_mtim.tv_sec * SEC + (uint64_t)facts.st_mtim.tv_nsec)
+           << 1;
 }
 
 static atomic_ullong *slot_of(struct store *store, uint64_t stamp)
@@ -161,19 +161,29 @@ void shelf_trust(struct store *store, const struct timeline_file *timeline)
     *slot_of(store, stamp) = stamp;
 }
 
-int shelf_read(struct store *store, const struct shelved *file, struct timeline_file *timeline)
+int shelf_read(const struct store *store, const struct shelved *file,
+               struct timeline_file *timeline)
 {
-    int r = timeline->fd = shelf_open(store, file, O_RDONLY);
-    uint64_t stamp;
+    timeline->fd = shelf_open(store, file, O_RDONLY);
+    return timeline->fd < 0 ? timeline->fd : timeline_read_head(timeline);
+}
 
-    if (r >= 0)
-        r = timeline_read_head(timeline);
-    if (r < 0)
-        return r;
-    stamp = stamp_of(timeline);
-    r = *slot_of(store, stamp) == stamp ? 0 : timeline_verify(timeline);
-    if (r == 0)
-        *slot_of(store, stamp) = stamp;
+/* Whoever watches the connection sees this as a long query's steps, and can end it. */
+static bool goes_on(void *db)
+{
+    return db_number(db, "SELECT 1");
+}
+
+int shelf_verify(struct db *db, const struct timeline_file *timeline)
+{
+    uint64_t stamp = stamp_of(timeline), known = *slot_of(db->store, stamp);
+    int r;
+
+    if (known / 2 == stamp / 2)
+        return known == stamp ? 0 : -EBADMSG;
+    r = timeline_verify(timeline, goes_on, db);
+    if (r == 0 || r == -EBADMSG)
+        *slot_of(db->store, stamp) = stamp + (r < 0);
     return r;
 }
 

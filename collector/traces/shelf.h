@@ -13,6 +13,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+struct db;
 struct store;
 struct timeline_file;
 
@@ -24,7 +25,7 @@ struct shelf {
     bool changed;
     atomic_llong quota;                         /* of one user */
     atomic_llong size;                          /* at the last sweep */
-    atomic_ullong checked[TRACES_CHECKED_KEPT]; /* the stamps of files whose checksums held */
+    atomic_ullong checked[TRACES_CHECKED_KEPT]; /* files' stamps, plus 1 if damaged */
 };
 
 struct shelved {
@@ -51,11 +52,14 @@ int shelf_list(const struct store *store, const uid_t *uid, const char *job,
 int shelf_open(const struct store *store, const struct shelved *file, int flags);
 int shelf_remove(const struct store *store, const struct shelved *file);
 
+/* Opens a whole one and reads its head. Close `timeline` after a failure too. */
+int shelf_read(const struct store *store, const struct shelved *file,
+               struct timeline_file *timeline);
 /*
- * Opens a whole one and reads its head. The first time, it reads all of it for the checksum, and
- * gives -EBADMSG if that is wrong. Close `timeline` after a failure too.
+ * Gives -EBADMSG if its checksum is wrong. The first time, it reads all of the file, as long work
+ * on `db`.
  */
-int shelf_read(struct store *store, const struct shelved *file, struct timeline_file *timeline);
+int shelf_verify(struct db *db, const struct timeline_file *timeline);
 /* Spares an upload that first time, since it has just been checked. */
 void shelf_trust(struct store *store, const struct timeline_file *timeline);
 

@@ -143,7 +143,7 @@ static int check_lane(const struct timeline_file *timeline, struct lane lane, en
 int timeline_check(const struct timeline_file *timeline)
 {
     uint64_t room = timeline->summary.head;
-    int r = timeline_verify(timeline);
+    int r = timeline_verify(timeline, NULL, NULL);
 
     for (size_t i = 0; r == 0 && i < timeline->parts.count; i++) {
         if (__builtin_sub_overflow(room, timeline->parts.items[i].size, &room))

@@ -47,14 +47,14 @@ int timeline_read_part(const struct timeline_file *timeline, const struct timeli
     return read_into(timeline->fd, part->offset, part->size, bytes);
 }
 
-int timeline_checksum(int fd, uint64_t size, uint32_t *checksum)
+static int sum_up(int fd, uint64_t size, timeline_goes_on *goes_on, void *data, uint32_t *checksum)
 {
     uint8_t bytes[CHECKSUM_PIECE];
     uLong sum = 0;
 
     for (uint64_t at = TIMELINE_CHECKED_FROM; at < size; at += sizeof(bytes)) {
         size_t length = MIN(size - at, sizeof(bytes));
-        int r = timeline_read_bytes(fd, at, bytes, length);
+        int r = goes_on && !goes_on(data) ? -ECANCELED : timeline_read_bytes(fd, at, bytes, length);
 
         if (r < 0)
             return r;
@@ -64,10 +64,15 @@ int timeline_checksum(int fd, uint64_t size, uint32_t *checksum)
     return 0;
 }
 
-int timeline_verify(const struct timeline_file *timeline)
+int timeline_checksum(int fd, uint64_t size, uint32_t *checksum)
+{
+    return sum_up(fd, size, NULL, NULL, checksum);
+}
+
+int timeline_verify(const struct timeline_file *timeline, timeline_goes_on *goes_on, void *data)
 {
     uint32_t checksum = 0;
-    int r = timeline_checksum(timeline->fd, timeline->summary.size, &checksum);
+    int r = sum_up(timeline->fd, timeline->summary.size, goes_on, data, &checksum);
 
     return r == 0 && checksum != timeline->summary.checksum ? -EBADMSG : r;
 }

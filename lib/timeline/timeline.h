@@ -124,7 +124,10 @@ void timeline_put_summary(struct buf *to, const struct timeline_summary *summary
 void timeline_put_head(struct buf *to, const struct timeline_file *timeline);
 int timeline_checksum(int fd, uint64_t size, uint32_t *checksum);
 
-/* Gives -EBADMSG unless its checksum holds. */
-int timeline_verify(const struct timeline_file *timeline);
+typedef bool timeline_goes_on(void *data);
+
+/* Gives -EBADMSG unless its checksum holds, or -ECANCELED if `goes_on`, which may be NULL, says no.
+ */
+int timeline_verify(const struct timeline_file *timeline, timeline_goes_on *goes_on, void *data);
 /* Reads every item too, at a cost bounded by the file's size. */
 int timeline_check(const struct timeline_file *timeline);

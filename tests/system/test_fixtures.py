@@ -52,9 +52,9 @@ def contents(paths):
     return {path: path.read_bytes() for path in paths if path.is_file()}
 
 
-def flip(path, offset):
+def flip(path, offset, bits=1):
     data = bytearray(path.read_bytes())
-    data[offset] ^= 1
+    data[offset] ^= bits
     path.write_bytes(data)
 
 
@@ -125,18 +125,19 @@ def test_a_damaged_imported_trace_is_refused(unpacked):
         assert (status, answer["error"]["code"]) == (409, "damaged_trace")
 
 
-@pytest.mark.parametrize("backed_up", [False, True])
-def test_a_changed_name_in_the_database_is_refused(unpacked, backed_up):
+@pytest.mark.parametrize("backed_up, place, bits", [
+    (False, b"climate", 1), (True, b"climate", 1), (False, b"\x04@  ", 4)], ids=["name", "backup", "header"])
+def test_a_changed_bit_in_the_database_is_refused(unpacked, backed_up, place, bits):
     folder = unpacked("store").folder
     if backed_up:
         run(COLLECTOR, "--data", "store", "--backup", "copy", cwd=folder)
     path = folder / ("copy" if backed_up else "store") / "rankmon.db"
-    flip(path, path.read_bytes().index(b"climate"))
+    flip(path, path.read_bytes().index(place), bits)
     done = run(COLLECTOR, "--data", path.parent, "--backup", "again", check=False, cwd=folder)
     assert_refused(done, 1, "rankmon.db", "malformed")
 
 
-def test_an_emptied_database_does_not_take_the_samples_along(unpacked):
+def test_an_emptied_database_does_not_take_the_samples_along(unpacked, background):
     folder = unpacked("store").folder
     (folder / "store/rankmon.db").write_bytes(b"")
     before = contents(folder.glob("store/samples/*"))
@@ -144,6 +145,10 @@ def test_an_emptied_database_does_not_take_the_samples_along(unpacked):
                check=False, cwd=folder)
     assert_refused(done, 1, "is empty", "restore")
     assert contents(before) == before != {}
+    for path in before:
+        path.unlink()
+    (folder / "store/samples/lost+found").mkdir()
+    assert background(Collector(folder, folder / "in.sock")).get("nodes")["nodes"] == []
 
 
 def test_a_newer_spool_holds_up_no_samples(unpacked):
