@@ -4,6 +4,7 @@
  */
 #include "base/text.h"
 #include "collector/store/retention.h"
+#include "collector/users.h"
 #include "tests/failures/samples.h"
 #include "tests/failures/store-rig.h"
 #include "tests/failures/sweep.h"
@@ -118,8 +119,12 @@ static struct scene scene_of(struct act *act)
 
 static int rehearse_all(void **state)
 {
+    char name[USER_NAME_SIZE];
     int r = sweep_set_up(state);
 
+    /* The rig's clock stands still, so a request would not wait for the name of the job's user. */
+    while (text_equal(user_name(0, name), "0"))
+        usleep(1000);
     for (size_t i = 1; r == 0 && i < COUNT_OF(acts); i++) {
         const struct scene scene = scene_of(&acts[i]);
 
