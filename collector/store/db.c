@@ -50,7 +50,9 @@ int db_open(const char *path, int flags, bool locks, struct db **db, struct erro
         SQLITE_OK)
         return error_system(err, sqlite3_system_errno(opened->handle), "cannot open %s", path);
     sqlite3_busy_timeout(opened->handle, STORE_BUSY_TIMEOUT / MSEC);
-    sqlite3_create_collation(opened->handle, "natural_order", SQLITE_UTF8, NULL, compare_naturally);
+    if (sqlite3_create_collation(opened->handle, "natural_order", SQLITE_UTF8, NULL,
+                                 compare_naturally) != SQLITE_OK)
+        return error_memory(err);
     *db = TAKE(opened);
     return 0;
 }

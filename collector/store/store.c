@@ -230,8 +230,10 @@ int store_connect(struct store *store, struct db **reader, struct error *err)
         return r;
     db->store = store;
     db_script(db, "PRAGMA temp_store = MEMORY");
-    *reader = TAKE(db);
-    return 0;
+    r = db_check(db, err);
+    if (r == 0)
+        *reader = TAKE(db);
+    return r;
 }
 
 int store_open(const char *folder, enum store_mode mode, struct store **store, struct error *err)
