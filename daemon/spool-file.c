@@ -56,14 +56,11 @@ static int by_number(const void *a, const void *b)
 
 int spool_folder_list(int folder, spool_files *files)
 {
-    int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO(closedir_p) DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+    AUTO(closedir_p) DIR *entries = fs_open_folder(folder, ".");
     const struct dirent *entry;
 
-    if (!entries) {
-        close_p(&fd);
+    if (!entries)
         return -errno;
-    }
     while ((entry = readdir(entries))) {
         uint64_t number = strtoull(entry->d_name, NULL, 10);
         char name[NAME_SIZE];

@@ -121,11 +121,8 @@ static void configure_writer(struct db *db, bool is_new, bool portable)
 /* A new database would lose them, and write over them. */
 static bool has_samples(const struct store *store)
 {
-    int fd = openat(store->lock, SEGMENTS_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO(closedir_p) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    AUTO(closedir_p) DIR *folder = fs_open_folder(store->lock, SEGMENTS_FOLDER);
 
-    if (!folder)
-        close_p(&fd);
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         if (isdigit((unsigned char)entry->d_name[0]))
             return true;

@@ -1,11 +1,11 @@
 /* The source cgroup: what a job was given, and what the kernel counts for its cgroups. */
 #include "base/cpuset.h"
+#include "base/fs.h"
 #include "base/hash.h"
 #include "daemon/sources/procfile.h"
 #include "daemon/sources/rise.h"
 #include "daemon/sources/source.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 
 #define COUNTERS (COUNTER_JOB_NODES - COUNTER_CGROUP_CPU + 1)
@@ -84,24 +84,20 @@ static bool read_value(struct cgroups *cgroups, const struct reading *reading, i
 {
     const struct dirent *entry;
     DIR *folder;
-    int fd;
 
     if (procfile_load(at, &cgroups->text, "%s/%s", path, reading->file) < 0 ||
         !scan_keyed((const char *)cgroups->text.data, reading->key, value))
         return false;
     if (depth == 0)
         return true;
-    fd = openat(at, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    folder = fd < 0 ? NULL : fdopendir(fd);
-    if (!folder) {
-        close_p(&fd);
+    folder = fs_open_folder(at, path);
+    if (!folder)
         return false;
-    }
     while ((entry = readdir(folder))) {
         uint64_t more;
 
         if (entry->d_type == DT_DIR && entry->d_name[0] != '.' &&
-            read_value(cgroups, reading, fd, entry->d_name, depth - 1, &more))
+            read_value(cgroups, reading, dirfd(folder), entry->d_name, depth - 1, &more))
             *value += more;
     }
     closedir(folder);

@@ -1,8 +1,8 @@
 /* The source net: bytes through the node's own ports, from /proc/net/dev. */
+#include "base/fs.h"
 #include "base/text.h"
 #include "daemon/sources/devices.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <net/if_arp.h>
 
@@ -93,23 +93,16 @@ static enum sort sort_virtual(int folder, const char *name)
 static enum sort sort_of(int root, const char *name)
 {
     char path[sizeof("sys/class/net/") + DEVICE_NAME_SIZE];
-    AUTO_CLOSE int fd = -1;
-    enum sort sort;
-    DIR *folder;
+    AUTO(closedir_p) DIR *folder = NULL;
 
     snprintf(path, sizeof(path), "sys/class/net/%s", name);
-    fd = openat(root, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    folder = fd < 0 ? NULL : fdopendir(fd);
+    folder = fs_open_folder(root, path);
     /* /sys may be missing, or show another network namespace. */
     if (!folder)
         return sort_by_name(name);
     if (has_lower_device(folder))
-        sort = NEVER;
-    else
-        sort = procfile_exists(fd, "device") ? PHYSICAL : sort_virtual(fd, name);
-    fd = -1;
-    closedir(folder);
-    return sort;
+        return NEVER;
+    return procfile_exists(dirfd(folder), "device") ? PHYSICAL : sort_virtual(dirfd(folder), name);
 }
 
 static bool is_ipoib(int root, const char *name)

@@ -7,6 +7,16 @@
 #include <ftw.h>
 #include <sys/stat.h>
 
+DIR *fs_open_folder(int at, const char *path)
+{
+    int fd = openat(at, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+
+    if (!folder)
+        close_p(&fd);
+    return folder;
+}
+
 int fs_write_all(int fd, const void *bytes, size_t size)
 {
     for (const char *at = bytes; size > 0;) {

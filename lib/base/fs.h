@@ -8,6 +8,9 @@
 
 DEFINE_AUTO(DIR *, closedir)
 
+/* As opendir(), for a path below the folder `at`. */
+DIR *fs_open_folder(int at, const char *path);
+
 /* Writes all of it, through short writes and signals. */
 int fs_write_all(int fd, const void *bytes, size_t size);
 

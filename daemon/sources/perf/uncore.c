@@ -38,14 +38,12 @@ static int add_units(int root, const char *name, uncore_units *units)
 
 int uncore_list(int root, uncore_units *units)
 {
-    AUTO_CLOSE int fd = openat(root, DEVICES, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO(closedir_p) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    AUTO(closedir_p) DIR *folder = fs_open_folder(root, DEVICES);
     const struct dirent *entry;
     int r = 0;
 
     if (!folder)
         return 0;
-    fd = -1;
     while (r == 0 && (entry = readdir(folder)))
         r = add_units(root, entry->d_name, units);
     return r;
