@@ -16,7 +16,7 @@ int trace_add_profile(struct request *request, const struct trace_choice *choice
     size_t unweighed = 0;
     int r = 0;
 
-    for (size_t i = 0; r == 0 && i < timeline->parts.count && request_goes_on(request); i++) {
+    for (size_t i = 0; r == 0 && i < timeline->parts.count && db_goes_on(request->db); i++) {
         const struct timeline_part *part = &timeline->parts.items[i];
 
         if (choice->ranks.count > 0 && part->rank != PROFILE_COMMON &&

@@ -82,7 +82,7 @@ int timeline_append_messages(struct request *request, const struct timeline_file
     int r = 0;
 
     for (uint32_t i = 0; r == 0 && i < timeline->threads.count; i++) {
-        if (cut->shown[i] && request_goes_on(request))
+        if (cut->shown[i] && db_goes_on(request->db))
             r = gather(&arrows, i);
     }
     if (r == -E2BIG) {

@@ -191,7 +191,7 @@ static int append_threads(struct picture *picture)
 
         if (is_main(timeline, i))
             process_threads = count_threads(timeline, i);
-        if (!picture->cut.shown[i] || !request_goes_on(request))
+        if (!picture->cut.shown[i] || !db_goes_on(request->db))
             continue;
         r = tiler_start(&picture->tiler, &timeline->threads.items[i]);
         if (r == 0)

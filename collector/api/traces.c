@@ -204,7 +204,7 @@ static int answer_traces(struct request *request)
         r = request_page(request, &page);
     if (r < 0)
         return r;
-    for (size_t i = 0; i < list.files.count && request_goes_on(request); i++) {
+    for (size_t i = 0; i < list.files.count && db_goes_on(request->db); i++) {
         const struct shelved *file = &list.files.items[i];
 
         if (!is_trace(file) || (page.resumed && (file->written != page.cursor[0]

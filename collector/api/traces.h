@@ -42,12 +42,6 @@ json_t *trace_describe(const struct trace_choice *choice);
 int refuse_trace(struct request *request, int code);
 int refuse_unknown_trace(struct request *request);
 
-/* Long work calls this often, so that it is treated as a long query is. */
-static inline bool request_goes_on(struct request *request)
-{
-    return db_number(request->db, "SELECT 1");
-}
-
 /* profile.c */
 
 /*

@@ -67,8 +67,7 @@ static int gather_block(struct block *block, void *data)
         gather->end_row--;
     if (gather->first_row == gather->end_row)
         return 0;
-    /* A long request is noticed, and moved aside, only in a statement. */
-    if (!db_number(gather->places.db, "SELECT 1"))
+    if (!db_goes_on(gather->places.db))
         return -EINTR;
     r = gather_hosts(gather);
     if (r == 0)

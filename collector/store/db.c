@@ -137,6 +137,11 @@ int64_t db_first(struct db *db, sqlite3_stmt *rows)
     return number;
 }
 
+bool db_goes_on(struct db *db)
+{
+    return db_number(db, "SELECT 1");
+}
+
 void db_script(struct db *db, const char *sql)
 {
     if (db->failure == 0)

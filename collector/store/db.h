@@ -60,6 +60,8 @@ int db_finish(struct db *db, sqlite3_stmt *rows);
 int64_t db_first(struct db *db, sqlite3_stmt *rows);
 /* Runs several statements, without keeping them. */
 void db_script(struct db *db, const char *sql);
+/* Long work calls this often: only in a statement is it noticed, and moved aside or ended. */
+bool db_goes_on(struct db *db);
 int64_t db_new_id(const struct db *db);
 
 /* Fails the transaction for a reason of the caller's. */

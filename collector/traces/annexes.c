@@ -244,7 +244,7 @@ int traces_add_to_report(struct db *db, int64_t job, struct report_input *input)
     if (!db_next(db, row))
         return 0;
     r = shelf_list(db->store, &(uid_t){(uid_t)row_number(row, 0)}, row_text(row, 1), &list);
-    for (size_t i = 0; r == 0 && i < list.files.count && db_number(db, "SELECT 1"); i++) {
+    for (size_t i = 0; r == 0 && i < list.files.count && db_goes_on(db); i++) {
         if (list.files.items[i].whole)
             r = take_file(&joining, db, &list.files.items[i]);
     }

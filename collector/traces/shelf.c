@@ -168,10 +168,9 @@ int shelf_read(const struct store *store, const struct shelved *file,
     return timeline->fd < 0 ? timeline->fd : timeline_read_head(timeline);
 }
 
-/* Whoever watches the connection sees this as a long query's steps, and can end it. */
 static bool goes_on(void *db)
 {
-    return db_number(db, "SELECT 1");
+    return db_goes_on(db);
 }
 
 int shelf_verify(struct db *db, const struct timeline_file *timeline)
