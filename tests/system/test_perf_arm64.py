@@ -18,7 +18,7 @@ LIBRARIES = "usr/lib/aarch64-linux-gnu"
 SOURCES = [*sorted(TREE.glob("daemon/sources/perf/*.c")), TREE / "daemon/helpers.c",
            *(TREE / f"daemon/sources/{name}.c" for name in ("guard", "procfile", "threadfile")),
            *(TREE / f"lib/base/{name}.c"
-             for name in ("array", "buf", "cpuset", "error", "hash", "map", "text"))]
+             for name in ("array", "buf", "cpuset", "error", "fs", "hash", "map", "text"))]
 
 NODE, CPU, RANK = 0, 1, 4
 CYCLES, INSTRUCTIONS, EVENT, RUNNING, ENABLED = 200, 202, 206, 208, 209
@@ -69,7 +69,8 @@ def make_image(arm64, folder):
     root = folder / "root"
     (root / "lib").mkdir(parents=True)
     compile_ = [COMPILER, "-std=gnu11", "-D_GNU_SOURCE", "-O1", "-Wall", "-Werror", "-pthread",
-                "-iquote", TREE, "-iquote", TREE / "lib", "-isystem", arm64 / "usr/include"]
+                '-DLOCALSTATEDIR="/var"', "-iquote", TREE, "-iquote", TREE / "lib",
+                "-isystem", arm64 / "usr/include"]
     run(*compile_, "-c", *SOURCES, cwd=folder)
     archive = folder / "perf.a"
     run(f"{COMPILER}-ar", "rcs", archive, *folder.glob("*.o"))
