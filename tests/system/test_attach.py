@@ -151,11 +151,12 @@ def test_the_values_are_the_collectors_to_the_traces_very_end(live_trace, collec
     said = rankmon("attach", "in/traces.otf2", "-o", "out", "--format", "otf2").stderr
     assert "n1.example.org = n1" in said and "lacks samples" not in said
     track = read_tracks(here / "out")["mem_used", "n1.example.org"]
-    series, = collector.series("mem_used", from_=f"{track.ticks[0] / SEC - 1e-5:.6f}",
-                               to=f"{track.ticks[-1] / SEC + 1e-5:.6f}")
+    # The trace is on the node's clock and the answer on the cluster's.
+    apart = 2 * placement(said)[1]
+    series, = collector.series("mem_used", from_=f"{track.ticks[0] / SEC - apart:.6f}",
+                               to=f"{track.ticks[-1] / SEC + apart:.6f}")
     assert track.values == series["v"]
-    assert [tick / SEC for tick in track.ticks] == pytest.approx(
-        series["t"], abs=2 * placement(said)[1], rel=0)
+    assert [tick / SEC for tick in track.ticks] == pytest.approx(series["t"], abs=apart, rel=0)
 
 
 def test_a_real_eztrace_run_of_lammps_gets_its_tracks(here):
