@@ -93,6 +93,14 @@ static bool seal_old_frames(const struct retention *retention, struct store *sto
     return chunks_seal_up_to(store, segment);
 }
 
+/* A segment with a date in the future is at least as old as the next one, and goes with that. */
+static bool oldest_has_expired(const struct retention *retention, struct db *db, int64_t now)
+{
+    return db_number(db,
+                     "SELECT written < ?4 " SEGMENTS_OF " AND written <= ?3 ORDER BY id LIMIT 1",
+                     IN_USE(SEGMENT_BLOCKS), DB_INT(now), DB_INT(now - retention->age));
+}
+
 /* The file goes first: that needs no room, and makes some for the rest. */
 static bool retire_oldest(const struct retention *retention, struct store *store, int64_t now)
 {
@@ -101,8 +109,7 @@ static bool retire_oldest(const struct retention *retention, struct store *store
 
     if (id == 0 || parcels_hold(store, id))
         return false;
-    if (db_number(db, "SELECT written FROM segments WHERE id = ?1", DB_INT(id)) >=
-            now - retention->age &&
+    if (!oldest_has_expired(retention, db, now) &&
         size_of(db) - db_number(db, "SELECT sum(size) FROM segments WHERE retired") <=
             limit_of(retention))
         return false;

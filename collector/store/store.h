@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/query/clocks.h"
+#include "collector/store/ageing.h"
 #include "collector/store/calls.h"
 #include "collector/store/chunks.h"
 #include "collector/store/schema.h"
@@ -38,6 +39,7 @@ struct store {
     struct db *reader; /* for another thread; NULL if portable */
     struct calls calls;
     struct shelf shelf;
+    struct ageing ageing;
     struct segments segments; /* readers use only its folder */
     struct remote *remote;    /* NULL for the embedded store */
     int64_t identity;         /* of this collector among those of one engine, or 0 */

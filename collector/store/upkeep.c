@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/timetext.h"
 #include "collector/query/rollups.h"
 #include "collector/store/erase.h"
 #include "collector/store/leftovers.h"
@@ -54,11 +55,26 @@ static void bound_log(struct upkeep *upkeep)
     upkeep->log_due = now + STORE_LOG_PAUSE;
 }
 
+static void follow_clock(struct upkeep *upkeep)
+{
+    char texts[2][TIME_TEXT_SIZE];
+    int64_t leap =
+        ageing_follow(&upkeep->store->ageing, clock_now(CLOCK_REALTIME), clock_now(CLOCK_MONOTONIC),
+                      MAX(upkeep->retention.age / RETENTION_STEPS, RETENTION_LEAP_MIN));
+
+    if (leap)
+        log_warning("the clock is %s past the store's; if it is wrong, correct it within %s, "
+                    "after which samples expire by it",
+                    duration_format(texts[0], (leap + HOUR / 2) / HOUR * HOUR),
+                    duration_format(texts[1], RETENTION_LEAP_WAIT));
+}
+
 /* Each kind gets a turn, so that none can starve another. */
 static bool take_steps(struct upkeep *upkeep)
 {
     struct store *store = upkeep->store;
-    bool more = retention_work(&upkeep->retention, store, clock_now(CLOCK_REALTIME));
+    bool more = retention_work(&upkeep->retention, store,
+                               ageing_now(&store->ageing, clock_now(CLOCK_MONOTONIC)));
 
     more |= chunks_seal_ended(store);
     more |= erase_work(store);
@@ -90,6 +106,7 @@ static bool work(struct upkeep *upkeep)
 
     /* The samples that wait for their commit must not share the fate of this work. */
     db_commit(store->writer, NULL);
+    follow_clock(upkeep);
     deadline = clock_now(CLOCK_MONOTONIC) + UPKEEP_SLICE;
     db_begin(store->writer);
     upkeep->status->store_limit = retention_survey(&upkeep->retention, store);
@@ -140,6 +157,7 @@ void upkeep_reload(struct upkeep *upkeep, const struct config *config)
     if (series)
         text_to_integer(series, 1, CHUNK_COLUMNS_MAX, &upkeep->store->series_limit);
     upkeep->status->store_limit = retention_survey(&upkeep->retention, upkeep->store);
+    follow_clock(upkeep);
     sweeper_configure(upkeep->sweeper, config, upkeep->retention.age);
     report(upkeep);
     arm(upkeep, 0);
@@ -149,11 +167,14 @@ int upkeep_start(sd_event *loop, struct store *store, const struct config *confi
                  struct status *status, struct upkeep **upkeep, struct error *err)
 {
     AUTO(upkeep_stop_p) struct upkeep *started = calloc(1, sizeof(*started));
+    int64_t written;
     int r;
 
     if (!started)
         return error_memory(err);
     *started = (struct upkeep){.store = store, .status = status};
+    written = db_number(store->writer, "SELECT max(written) FROM segments");
+    store->ageing.offset = (written ?: clock_now(CLOCK_REALTIME)) - clock_now(CLOCK_MONOTONIC);
     r = calls_open(&store->calls);
     if (r >= 0)
         r = sd_event_add_io(loop, &started->calls, store->calls.wake, EPOLLIN, on_call, started);

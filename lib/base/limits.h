@@ -308,6 +308,8 @@
 #define SERIES_LIMIT_DEFAULT CHUNK_COLUMNS_MAX /* of one node, in one chunk */
 #define RETENTION_DEFAULT (30 * DAY)
 #define RETENTION_JOBS_DEFAULT (400 * DAY)
+#define RETENTION_LEAP_MIN HOUR /* of the clock forward; also a RETENTION_STEPS part of the age */
+#define RETENTION_LEAP_WAIT DAY /* until such a leap ages anything */
 #define RETENTION_SIZE_MIN (16 * MIB)
 #define RETENTION_DISK_PERCENT 80 /* of the store and the free space together */
 #define RETENTION_STEPS 16        /* a segment is at most this part of the size and of the age */

@@ -148,6 +148,7 @@ PASSED = {
     "store.py::a_bad_limit_is_refused": "RETENTION_SIZE_MIN",
     "store.py::a_full_disk_stops_ingest_but_not_queries_or_a_restart_and_then_it_resumes":
         "DISK_RESERVE DISK_RESERVE_SHARE",
+    "store.py::a_clock_that_leaps_forward_expires_nothing": "RETENTION_LEAP_MIN RETENTION_LEAP_WAIT",
     "store.py::a_node_past_the_limit_on_series_loses_only_the_excess_and_is_told": "SERIES_LIMIT_DEFAULT",
     "store.py::by_default_the_store_makes_its_own_room_on_a_small_disk": "RETENTION_DISK_PERCENT",
     "store.py::old_samples_go_with_their_space_and_job_summaries_stay":

@@ -13,9 +13,12 @@ from pathlib import Path
 import pytest
 
 import frames
+from cluster import Cluster
 from simulated import (EPOCH, Node, chunk, data, hello, job, launch, of_node, of_rank, of_thread, points,
                        rank, record, rising, task)
-from support import COLLECTOR, Collector, assert_refused, fetch, rankmon, rankmon_json, run, wait_for
+from support import (COLLECTOR, Collector, assert_refused, fetch, needs_root, rankmon, rankmon_json, run,
+                     wait_for)
+from trace_files import write_tau
 
 ALL = {"from_": EPOCH, "to": EPOCH + 10000}
 MIB = 2**20
@@ -27,9 +30,9 @@ def configured(start_collector, tmp_path):
     def write(**settings):
         path.write_text("[collector]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items()))
 
-    def start(**settings):
+    def start(prefix=(), **settings):
         write(**settings)
-        return start_collector("--config", path)
+        return start_collector("--config", path, prefix=prefix)
 
     path = tmp_path / "rankmon.conf"
     start.config = write
@@ -181,6 +184,41 @@ def test_old_samples_go_with_their_space_and_job_summaries_stay(configured):
     collector.popen.send_signal(signal.SIGHUP)
     node.send(reads(1, start=20))
     wait_for(lambda: not collector.get("jobs")["jobs"], "the summary to go in its turn")
+
+
+@needs_root
+@pytest.mark.parametrize("restart", [False, True], ids=["running", "stopped"])
+def test_a_clock_that_leaps_forward_expires_nothing(background, open_folder, start_collector, restart):
+    head = Cluster(background, open_folder)["head"]
+    head.set_clock(0)
+    collector = start_collector(prefix=head.faked_clock())
+    Node(collector, "n1").send(reads(1, 2, 3, records=[job(1, "7", 0), launch(2, 1, 0), rank(2, 0, 0)]))
+    await_rest(collector)
+    rankmon("import", write_tau(open_folder / "tau", 1), "--url", collector.url, "--job", 7, "--start", EPOCH,
+            "--host", "n0=n1")
+    if restart:
+        collector.stop()
+    head.set_clock(1000 * 86400)
+    if restart:
+        collector = start_collector(prefix=head.faked_clock())
+    collector.await_message("the clock is 1000d past the store's")
+    Node(collector, "n2").send(reads(1))
+    await_rest(collector)
+    assert stored(collector) == counting(1, 3)
+    assert len(collector.get("jobs/7/traces")["traces"]) == 1
+
+
+@needs_root
+def test_samples_that_came_under_a_wrong_clock_expire_in_their_turn(background, open_folder, configured):
+    head = Cluster(background, open_folder)["head"]
+    head.set_clock(1000 * 86400)
+    collector = configured(head.faked_clock())
+    Node(collector, "n1").send(reads(1))
+    await_rest(collector)
+    collector.stop()
+    collector = configured(retention="1s")
+    Node(collector, "n2").send(reads(1))
+    wait_for(lambda: not stored(collector, "n1") + stored(collector, "n2"), "both to go")
 
 
 def test_past_its_size_the_oldest_samples_go(configured):
