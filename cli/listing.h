@@ -19,7 +19,7 @@ struct listing {
 /* clang-format off */
 #define LISTING_FLAGS(listing)                                                                     \
     CLIENT_FLAGS(&(listing)->target),                                                              \
-    {"json", 0, NULL, "print the route's answer", .on = &(listing)->json},                         \
+    {"json", 0, NULL, "print the answer as JSON", .on = &(listing)->json},                         \
     {"csv", 0, NULL, "print the table as CSV", .on = &(listing)->csv}
 
 #define WINDOW_FLAGS(listing)                                                                      \

@@ -77,7 +77,7 @@ int command_token(int argc, char **argv)
         {"admin", 0, NULL, "let it read everything, as for a scraper", .on = &wishes.admin},
         {"user", 0, "USER", "make it for this user, as an admin", .text = &wishes.user},
         {"url", 0, "URL", "the collector to ask", .text = &listing.target.url},
-        {"json", 0, NULL, "print the route's answer", .on = &listing.json},
+        {"json", 0, NULL, "print the answer as JSON", .on = &listing.json},
         {"csv", 0, NULL, "print the list as CSV", .on = &listing.csv},
         {0},
     };
