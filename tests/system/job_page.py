@@ -53,6 +53,12 @@ def tip_at(page, across, down):
     return page.locator(".tip").innerText()
 
 
+def track_tip_at(page, across):
+    """The tip of the first track."""
+    page.mouse.move(spot(page, across, 0)[0], page.locator(".track .chart").first().boundingBox()["y"] + 20)
+    return page.locator(".tip").innerText()
+
+
 def colour_at(page, across, down):
     """As red, green, blue and opacity."""
     return page.evaluate(f"""((plot) => [...plot.getContext("2d").getImageData(

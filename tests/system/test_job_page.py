@@ -9,8 +9,9 @@ import pytest
 
 from api_rig import OWNER
 from browser import HOSTILE, await_text, await_url
+from frames import JOB
 from job_page import (choices, colour_at, download, labels, moved, open_tab, picture, settle, show, spot,
-                      tip_at)
+                      tip_at, track_tip_at)
 from simulated import EPOCH, Node, chunk, job, launch, of_node, of_rank, rank, rising
 from simulated_jobs import Job, during
 from support import RANKMON, Process, fetch, mpirun, rankmon, rankmon_json, wait_for
@@ -18,6 +19,7 @@ from trace_files import call
 
 PROGRAM = "<img src=x>"
 FILE_SIZE_MOST = 16 * 2**20
+CGROUP_CPU = 160  # As in lib/wire/catalogue.h.
 
 
 @pytest.fixture(scope="module")
@@ -148,10 +150,8 @@ def test_keys_and_drags_move_one_axis_and_tips_give_its_values(collector, show_j
     view = show_job("from=1&to=9&tracks=disk_io")
     assert "MPI_Wait" in tip_at(view, 0.4, 0.5) and "solve" in tip_at(view, 0.6, 0.5)
     assert colour_at(view, 0.1, 0.2) == colour_at(view, 0.6, 0.2) != colour_at(view, 0.4, 0.2)
-    track = view.locator(".track .chart").boundingBox()
-    view.mouse.move(spot(view, 0.3, 0)[0], track["y"] + 20)
-    assert "3.90625 KiB/s" in view.locator(".tip").innerText()
-    cursor = view.locator(".cursor").boundingBox()
+    assert "3.90625 KiB/s" in track_tip_at(view, 0.3)
+    track, cursor = view.locator(".track .chart").boundingBox(), view.locator(".cursor").boundingBox()
     assert cursor["y"] < spot(view, 0, 0)[1]
     assert cursor["y"] + cursor["height"] >= track["y"] + track["height"]
 
@@ -214,6 +214,40 @@ def test_a_track_is_asked_for_again_only_if_a_window_can_show_more(collector, pa
                                      records=[job(1, "8", 0, 2000, uid=OWNER)]))
     show(page, f"{collector.url}/#/job/8?tracks=load1")
     assert [asked_after("+") for _ in range(3)] == [4, 5, 5]
+
+
+@pytest.mark.parametrize("track", ["task_cpu_usr", "cgroup_cpu"])
+def test_a_zoom_refines_a_mean_or_sum_where_the_interval_was_shorter(collector, page, track):
+    def columns(values):
+        if track == "cgroup_cpu":
+            return {(CGROUP_CPU, JOB, 0, 1, ""): values}
+        return {of_rank("usr", 2, i): values for i in range(9)}
+
+    # The interval falls from 10 s to 1 s, and only the 41st second is busy.
+    records = [job(1, "7", 0, 80, uid=OWNER), launch(2, 1, 0, 80, size=9),
+               *(rank(2, i, 0, 80) for i in range(9))]
+    node = Node(collector, "n1")
+    node.send(chunk(columns(rising(0)), interval=10, records=records))
+    node.send(chunk(columns(rising(*[0] * 30, 10**6, *[0] * 39)), start=10, records=records))
+    show(page, f"{collector.url}/#/job/7?tracks={track}")
+    assert "10 %" in track_tip_at(page, 40.5 / 80)
+    page.mouse.move(0, 0)
+    assert moved(page, lambda: page.keyboard.press("+")) == (20, 60)
+    assert "100 %" in track_tip_at(page, 20.5 / 40)
+
+
+def test_other_ranks_get_their_tracks_as_fine_as_the_window_allows(collector, page):
+    Node(collector, "n1").send(chunk(
+        {of_rank("usr", 2, 0): rising(*[0] * 1000, 10**6, *[0] * 999)},
+        records=[job(1, "7", 0, 2000, uid=OWNER), launch(2, 1, 0, 2000), rank(2, 0, 0, 2000)]))
+    show(page, f"{collector.url}/#/job/7?tracks=task_cpu_usr&ranks=5")
+    assert page.locator(".track .legend").innerText() == "No samples here"
+    assert [moved(page, lambda: page.keyboard.press("+")) for _ in range(3)][-1] == (875, 1125)
+    page.getByLabel("Ranks", {"exact": True}).fill("0")
+    page.keyboard.press("Enter")
+    await_text(page, ".track .legend", "rank 0")
+    settle(page)
+    assert "100 %" in track_tip_at(page, 125.5 / 250)
 
 
 def test_a_job_without_a_trace_is_a_heat_map_with_gaps(collector, show_job):

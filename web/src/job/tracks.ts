@@ -53,8 +53,10 @@ export async function loadTrack(scene: Scene, track: Track, window: Span, width:
       ...each,
       label: [label ?? labelOf(each), label && each.labels.event].filter(Boolean).join(" "),
     }));
+    // Series are combined at the longest interval in the window, and a part of it may have a shorter one.
+    const combined = scope === "job" || "reduce" in parameters;
 
-    return { series, finest: answer.series_step === null };
+    return { series, finest: answer.series_step === null && !combined };
   };
   const apart = scope === "thread" ? { reduce: "sum", by: "rank" } : {};
 
@@ -76,8 +78,8 @@ export class TrackStrip {
   private readonly legend = h("span", { class: "legend" });
   private readonly life = new AbortController();
   private lines: LabelledSeries[] | null = null;
-  /** The scale of the lines, if they hold all that there will ever be within it. */
-  private complete: Scale | null = null;
+  /** The scale and the ranks of the lines, if they hold all that there will ever be of those. */
+  private complete: { scale: Scale; ranks: string | null } | null = null;
 
   /** `gutter` is the room left of the plot. */
   constructor(
@@ -125,14 +127,15 @@ export class TrackStrip {
   /** Asks for what a scale needs, unless it lies within what is here in full. */
   follow(wanted: Scale): void {
     const { scene, track, complete } = this;
-    const scale = complete?.holds(wanted) ? complete : wanted;
+    const { ranks } = scene;
+    const scale = complete?.ranks === ranks && complete.scale.holds(wanted) ? complete.scale : wanted;
 
-    this.latest.want([scale, scene.ranks, scene.context.url.get("finding")], async () => {
+    this.latest.want([scale, ranks, scene.context.url.get("finding")], async () => {
       this.complete = null; // If this fails, the next move asks again.
       const { series, finest } = await loadTrack(scene, track, scale.window, Math.ceil(scale.width / PIXELS_A_POINT));
       const { origin } = scene.clock;
 
-      this.complete = finest && scene.job.end !== null ? scale : null;
+      this.complete = finest && scene.job.end !== null ? { scale, ranks } : null;
       this.lines = series.map((each) => ({
         ...each,
         start: each.start && each.start - origin,
