@@ -58,11 +58,13 @@ static bool sum_holds(const uint8_t *page, int64_t offset)
 }
 
 /* Whether it is damage by which the first page says that there are no checksums. */
-static bool has_lost_its_reserve(const uint8_t *first)
+static bool hides_its_checksums(const uint8_t *first)
 {
     uint8_t page[PAGE_BYTES];
 
     memcpy(page, first, sizeof(page));
+    page[PAGE_SIZE_AT] = PAGE_BYTES >> 8;
+    page[PAGE_SIZE_AT + 1] = PAGE_BYTES & 0xff;
     page[RESERVED_AT] = SUM_BYTES;
     return sum_holds(page, 0);
 }
@@ -81,8 +83,7 @@ static int read_and_check(sqlite3_file *file, uint8_t *bytes, int size, sqlite3_
     if (r != SQLITE_OK)
         return r;
     if (!is_checked(checker, bytes, size, offset))
-        return offset == 0 && size == PAGE_BYTES && has_lost_its_reserve(bytes) ? SQLITE_CORRUPT
-                                                                                : r;
+        return offset == 0 && size == PAGE_BYTES && hides_its_checksums(bytes) ? SQLITE_CORRUPT : r;
     if (memcmp(bytes + SUM_AT, unchecked, SUM_BYTES) != 0 && !sum_holds(bytes, offset))
         return SQLITE_CORRUPT;
     memcpy(bytes + SUM_AT, unchecked, SUM_BYTES);

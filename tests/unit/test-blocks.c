@@ -335,6 +335,7 @@ int main(void)
             a_damaged_block_is_refused_and_is_safe_to_read_even_with_matching_checksums),
         cmocka_unit_test(a_column_of_any_width_density_and_length_comes_back),
         cmocka_unit_test(the_store_leaves_part_of_the_disk_and_is_not_emptied_by_other_files),
+        cmocka_unit_test(a_leap_of_the_clock_ages_the_store_only_once_it_has_stood_for_a_day),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
