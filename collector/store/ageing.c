@@ -3,17 +3,15 @@
 
 #include "base/limits.h"
 
-int64_t ageing_follow(struct ageing *ageing, int64_t wall, int64_t monotonic, int64_t least)
+bool ageing_follow(struct ageing *ageing, int64_t wall, int64_t monotonic, int64_t least)
 {
-    int64_t leap = wall - ageing_now(ageing, monotonic);
+    int64_t ahead = wall - ageing_now(ageing, monotonic);
+    bool is_new = ahead - ageing->leap > least;
 
-    if (leap > least && ageing->counts_at == 0) {
+    if (is_new)
         ageing->counts_at = monotonic + RETENTION_LEAP_WAIT;
-        return leap;
-    }
-    if (leap <= least || monotonic >= ageing->counts_at) {
+    ageing->leap = ahead > least && monotonic < ageing->counts_at ? ahead : 0;
+    if (ageing->leap == 0)
         ageing->offset = wall - monotonic;
-        ageing->counts_at = 0;
-    }
-    return 0;
+    return is_new;
 }

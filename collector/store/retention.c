@@ -93,14 +93,6 @@ static bool seal_old_frames(const struct retention *retention, struct store *sto
     return chunks_seal_up_to(store, segment);
 }
 
-/* A segment with a date in the future is at least as old as the next one, and goes with that. */
-static bool oldest_has_expired(const struct retention *retention, struct db *db, int64_t now)
-{
-    return db_number(db,
-                     "SELECT written < ?4 " SEGMENTS_OF " AND written <= ?3 ORDER BY id LIMIT 1",
-                     IN_USE(SEGMENT_BLOCKS), DB_INT(now), DB_INT(now - retention->age));
-}
-
 /* The file goes first: that needs no room, and makes some for the rest. */
 static bool retire_oldest(const struct retention *retention, struct store *store, int64_t now)
 {
@@ -109,7 +101,8 @@ static bool retire_oldest(const struct retention *retention, struct store *store
 
     if (id == 0 || parcels_hold(store, id))
         return false;
-    if (!oldest_has_expired(retention, db, now) &&
+    if (db_number(db, "SELECT written FROM segments WHERE id = ?1", DB_INT(id)) >=
+            now - retention->age &&
         size_of(db) - db_number(db, "SELECT sum(size) FROM segments WHERE retired") <=
             limit_of(retention))
         return false;
@@ -214,9 +207,10 @@ static bool shrink_database(struct db *db)
 
 bool retention_work(struct retention *retention, struct store *store, int64_t now)
 {
+    int64_t trusted = now - store->ageing.leap;
     struct db *db = store->writer;
 
-    return drop_retired(retention, db, now) || drop_job(retention, db) ||
-           drop_span(retention, db, now) || shrink_database(db) ||
-           retire_oldest(retention, store, now) || seal_old_frames(retention, store, now);
+    return drop_retired(retention, db, trusted) || drop_job(retention, db) ||
+           drop_span(retention, db, trusted) || shrink_database(db) ||
+           retire_oldest(retention, store, trusted) || seal_old_frames(retention, store, now);
 }

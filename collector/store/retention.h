@@ -26,5 +26,8 @@ int64_t retention_limit(struct retention *retention, int64_t size, int64_t avail
 /* Looks at the disk, sets store->full and the size of segments, and gives the limit. */
 int64_t retention_survey(struct retention *retention, struct store *store);
 
-/* Does a small step, in the writer's transaction. Gives false if there is nothing to do. */
+/*
+ * Does a small step, in the writer's transaction. Gives false if there is nothing to do. `now` is
+ * the wall clock that the store's ageing last saw.
+ */
 bool retention_work(struct retention *retention, struct store *store, int64_t now);

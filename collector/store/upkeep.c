@@ -55,26 +55,38 @@ static void bound_log(struct upkeep *upkeep)
     upkeep->log_due = now + STORE_LOG_PAUSE;
 }
 
-static void follow_clock(struct upkeep *upkeep)
+/* Gives the wall clock. An outbox drops only what it has delivered, so it need doubt no leap. */
+static int64_t follow_clock(struct upkeep *upkeep)
 {
+    struct ageing *ageing = &upkeep->store->ageing;
+    int64_t now = clock_now(CLOCK_REALTIME);
+    int64_t least = store_is_outbox(upkeep->store)
+                        ? INT64_MAX
+                        : MAX(upkeep->retention.age / RETENTION_STEPS, RETENTION_LEAP_MIN);
     char texts[2][TIME_TEXT_SIZE];
-    int64_t leap =
-        ageing_follow(&upkeep->store->ageing, clock_now(CLOCK_REALTIME), clock_now(CLOCK_MONOTONIC),
-                      MAX(upkeep->retention.age / RETENTION_STEPS, RETENTION_LEAP_MIN));
 
-    if (leap)
+    if (ageing_follow(ageing, now, clock_now(CLOCK_MONOTONIC), least))
         log_warning("the clock is %s past the store's; if it is wrong, correct it within %s, "
                     "after which samples expire by it",
-                    duration_format(texts[0], (leap + HOUR / 2) / HOUR * HOUR),
+                    duration_format(texts[0], (ageing->leap + HOUR / 2) / HOUR * HOUR),
                     duration_format(texts[1], RETENTION_LEAP_WAIT));
+    return now;
+}
+
+/* With an engine, the index has spans and no segments. */
+static int64_t last_written(struct db *db)
+{
+    return db_number(db,
+                     "SELECT coalesce((SELECT written FROM segments ORDER BY id DESC LIMIT 1),"
+                     " (SELECT written FROM spans ORDER BY chunk DESC LIMIT 1), ?1)",
+                     DB_INT(clock_now(CLOCK_REALTIME)));
 }
 
 /* Each kind gets a turn, so that none can starve another. */
-static bool take_steps(struct upkeep *upkeep)
+static bool take_steps(struct upkeep *upkeep, int64_t now)
 {
     struct store *store = upkeep->store;
-    bool more = retention_work(&upkeep->retention, store,
-                               ageing_now(&store->ageing, clock_now(CLOCK_MONOTONIC)));
+    bool more = retention_work(&upkeep->retention, store, now);
 
     more |= chunks_seal_ended(store);
     more |= erase_work(store);
@@ -101,16 +113,15 @@ static bool make_rollups(struct upkeep *upkeep)
 static bool work(struct upkeep *upkeep)
 {
     struct store *store = upkeep->store;
-    int64_t deadline;
+    int64_t now = follow_clock(upkeep), deadline;
     bool more;
 
     /* The samples that wait for their commit must not share the fate of this work. */
     db_commit(store->writer, NULL);
-    follow_clock(upkeep);
     deadline = clock_now(CLOCK_MONOTONIC) + UPKEEP_SLICE;
     db_begin(store->writer);
     upkeep->status->store_limit = retention_survey(&upkeep->retention, store);
-    while ((more = take_steps(upkeep)) && clock_now(CLOCK_MONOTONIC) < deadline)
+    while ((more = take_steps(upkeep, now)) && clock_now(CLOCK_MONOTONIC) < deadline)
         continue;
     more |= make_rollups(upkeep);
     leftovers_find_frames(store);
@@ -167,14 +178,12 @@ int upkeep_start(sd_event *loop, struct store *store, const struct config *confi
                  struct status *status, struct upkeep **upkeep, struct error *err)
 {
     AUTO(upkeep_stop_p) struct upkeep *started = calloc(1, sizeof(*started));
-    int64_t written;
     int r;
 
     if (!started)
         return error_memory(err);
     *started = (struct upkeep){.store = store, .status = status};
-    written = db_number(store->writer, "SELECT max(written) FROM segments");
-    store->ageing.offset = (written ?: clock_now(CLOCK_REALTIME)) - clock_now(CLOCK_MONOTONIC);
+    store->ageing.offset = last_written(store->writer) - clock_now(CLOCK_MONOTONIC);
     r = calls_open(&store->calls);
     if (r >= 0)
         r = sd_event_add_io(loop, &started->calls, store->calls.wake, EPOLLIN, on_call, started);

@@ -17,9 +17,10 @@ struct sweeper {
 
 static bool is_wanted(const struct sweeper *sweeper, struct db *db, const struct shelved *file)
 {
-    int64_t age = ageing_now(&sweeper->store->ageing, clock_now(CLOCK_MONOTONIC)) - file->written;
+    int64_t now = file->whole ? ageing_now(&sweeper->store->ageing, clock_now(CLOCK_MONOTONIC))
+                              : clock_now(CLOCK_REALTIME);
 
-    return age <= (file->whole ? sweeper->age : IMPORT_PAUSE_MAX) &&
+    return now - file->written <= (file->whole ? sweeper->age : IMPORT_PAUSE_MAX) &&
            (db_number(db, "SELECT 1 FROM jobs WHERE key = ?1", DB_TEXT(file->job)) || db->failure);
 }
 

@@ -113,6 +113,17 @@ def test_samples_expire_from_the_tables_before_their_jobs_do(join):
     assert first.get("jobs/7")["end"] == EPOCH + 2 and not first.get("nodes/n1/anchors")["anchors"]
 
 
+def test_a_clock_that_leapt_while_the_collector_was_stopped_expires_nothing(join):
+    first = join("a")
+    Node(first, "n1").send(reads(1, 2))
+    first.catch_up().stop()
+    in_database(first.data / "rankmon.db", "UPDATE spans SET written = written - ?", 1000 * 86400 * 10**9)
+    first = join("a")
+    first.await_message("the clock is 1000d past the store's")
+    Node(first, "n2").send(reads(1))
+    assert stored(first.catch_up()) == counting(1, 2)
+
+
 @pytest.mark.slow
 def test_a_full_outbox_refuses_samples_and_drops_none(engine, join):
     first = join("a", retention_size="16M")

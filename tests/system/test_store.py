@@ -30,9 +30,9 @@ def configured(start_collector, tmp_path):
     def write(**settings):
         path.write_text("[collector]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items()))
 
-    def start(prefix=(), **settings):
+    def start(**settings):
         write(**settings)
-        return start_collector("--config", path, prefix=prefix)
+        return start_collector("--config", path)
 
     path = tmp_path / "rankmon.conf"
     start.config = write
@@ -206,19 +206,6 @@ def test_a_clock_that_leaps_forward_expires_nothing(background, open_folder, sta
     await_rest(collector)
     assert stored(collector) == counting(1, 3)
     assert len(collector.get("jobs/7/traces")["traces"]) == 1
-
-
-@needs_root
-def test_samples_that_came_under_a_wrong_clock_expire_in_their_turn(background, open_folder, configured):
-    head = Cluster(background, open_folder)["head"]
-    head.set_clock(1000 * 86400)
-    collector = configured(head.faked_clock())
-    Node(collector, "n1").send(reads(1))
-    await_rest(collector)
-    collector.stop()
-    collector = configured(retention="1s")
-    Node(collector, "n2").send(reads(1))
-    wait_for(lambda: not stored(collector, "n1") + stored(collector, "n2"), "both to go")
 
 
 def test_past_its_size_the_oldest_samples_go(configured):

@@ -296,18 +296,22 @@ UNIT_TEST(a_leap_of_the_clock_ages_the_store_only_once_it_has_stood_for_a_day)
 {
     struct ageing ageing = {.offset = 100 * DAY};
 
-    assert_int_equal(ageing_follow(&ageing, 101 * DAY + HOUR, DAY, HOUR), 0);
-    assert_int_equal(ageing_follow(&ageing, 102 * DAY, 2 * DAY, HOUR), 0);
+    assert_false(ageing_follow(&ageing, 101 * DAY + HOUR, DAY, HOUR));
+    assert_false(ageing_follow(&ageing, 102 * DAY, 2 * DAY, HOUR));
     assert_int_equal(ageing_now(&ageing, 2 * DAY), 102 * DAY);
 
     /* One that is taken back leaves no mark. */
-    assert_int_equal(ageing_follow(&ageing, 503 * DAY, 3 * DAY, HOUR), 400 * DAY);
-    assert_int_equal(ageing_follow(&ageing, 103 * DAY + HOUR, 3 * DAY + HOUR, HOUR), 0);
+    assert_true(ageing_follow(&ageing, 503 * DAY, 3 * DAY, HOUR));
+    assert_false(ageing_follow(&ageing, 103 * DAY + HOUR, 3 * DAY + HOUR, HOUR));
+    assert_int_equal(ageing.leap, 0);
 
-    assert_int_equal(ageing_follow(&ageing, 505 * DAY, 5 * DAY, HOUR), 400 * DAY);
-    assert_int_equal(ageing_follow(&ageing, 506 * DAY - 1, 6 * DAY - 1, HOUR), 0);
+    /* A second one begins the wait anew. */
+    assert_true(ageing_follow(&ageing, 108 * DAY - HOUR, 5 * DAY - HOUR, HOUR));
+    assert_true(ageing_follow(&ageing, 505 * DAY, 5 * DAY, HOUR));
+    assert_false(ageing_follow(&ageing, 506 * DAY - 1, 6 * DAY - 1, HOUR));
+    assert_int_equal(ageing.leap, 400 * DAY);
     assert_int_equal(ageing_now(&ageing, 6 * DAY), 106 * DAY);
-    assert_int_equal(ageing_follow(&ageing, 506 * DAY, 6 * DAY, HOUR), 0);
+    assert_false(ageing_follow(&ageing, 506 * DAY, 6 * DAY, HOUR));
     assert_int_equal(ageing_now(&ageing, 6 * DAY), 506 * DAY);
 }
 
