@@ -33,6 +33,18 @@ static void read_id(struct identity *identity, pid_t launcher, const char *flag)
         text_copy(identity->id, sizeof(identity->id), rest + 1);
 }
 
+/*
+ * Whether it is Slurm's TaskProlog or TaskEpilog, which have a task's variables. A task keeps the
+ * prolog's context, but only the prolog is a child of the slurmstepd that is to become the task.
+ */
+static bool is_task_script(const struct question *question, struct environment environment)
+{
+    const char *context = environment_text(environment, "SLURM_SCRIPT_CONTEXT=");
+
+    return question->family == FAMILY_SLURM &&
+           text_equal(context, question->outer == FAMILY_SLURM ? "prolog_task" : "epilog_task");
+}
+
 static void read_environment(struct inquiry *inquiry)
 {
     const struct question *question = &inquiry->question;
@@ -52,6 +64,8 @@ static void read_environment(struct inquiry *inquiry)
     grant_from_environment(&inquiry->grant, environment);
     if (!question->in_job)
         allocation_add_environment(&inquiry->allocation, question->family, environment);
+    if (is_task_script(question, environment))
+        return;
     inquiry->is_rank =
         launcher_identify(question->family, environment, &inquiry->identity, &id_flag) ||
         allocation_identify(&inquiry->allocation, question->family, environment,

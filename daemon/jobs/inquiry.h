@@ -11,6 +11,7 @@ struct question {
     pid_t pid;
     pid_t parent;
     enum family family; /* the parent's */
+    enum family outer;  /* and that of its parent */
     bool in_job;        /* already, by its ancestors; otherwise its cgroups are read */
     bool only_wishes;   /* its place is known, but it may have been given RANKMON_PMU since */
     bool is_command;    /* of the followed job */

@@ -39,10 +39,12 @@ static int send_question(struct members *members, struct process *process,
 static int ask_place(struct members *members, struct process *process, const struct process *parent)
 {
     const struct follow *follow = &members->roster.setup->follow;
+    const struct process *outer = processes_parent(members->processes, parent);
     struct question question = {
         .pid = process->pid,
         .parent = parent->pid,
         .family = parent == members->followed ? FAMILY_NONE : launcher_family(parent->name),
+        .outer = outer ? launcher_family(outer->name) : FAMILY_NONE,
         .in_job = job_of(process),
         .is_command = parent == members->followed};
 

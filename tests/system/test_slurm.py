@@ -105,6 +105,32 @@ def test_an_srun_is_a_job(site, background):
 
 
 @needs_root
+def test_a_tasks_prolog_and_epilog_are_no_ranks(site, background):
+    for name in "prolog", "epilog":
+        (site.folder / name).write_text(f"#!/bin/sh\ncd {site.folder}; touch {name}.runs\n"
+                                        f"until [ -e {name}.ends ]; do sleep 0.3; done\n")
+        (site.folder / name).chmod(0o755)
+
+    def watch(name):
+        wait_for((site.folder / f"{name}.runs").exists, name)
+        for _ in range(2):
+            site.collector.await_samples("n1")
+        (site.folder / f"{name}.ends").touch()
+
+    background(site.cluster.command(
+        site.folder, f"srun -w n1 -J wrapped --task-prolog=$PWD/prolog --task-epilog=$PWD/epilog {BURNER}"))
+    watch("prolog")
+    job = site.with_ranks(site.run("squeue -h -n wrapped -o %A"), 1)
+    before, = job["ranks"]
+    (site.folder / "start").touch()
+    (site.folder / "stop").touch()
+    watch("epilog")
+    after, = site.finish(job["id"])["ranks"]
+    assert (after["name"], after["pid"]) == ("gated-burn", before["pid"])
+    assert after["end"] < (site.folder / "epilog.ends").stat().st_mtime
+
+
+@needs_root
 def test_each_srun_of_a_job_is_a_launch_and_a_pause_ends_nothing(site, background):
     (site.folder / "steps").write_text(f"""
         echo $SLURM_JOB_ID > id.new; mv id.new id
