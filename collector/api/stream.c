@@ -115,7 +115,7 @@ static int answer_stream(struct request *request)
     if (r < 0)
         return r;
     progress = progress_of(request, &query, now);
-    r = first ? find_start(request, &query, progress.reached) : 0;
+    r = first ? find_start(request, &query, progress.reached + STREAM_CUT_MARGIN) : 0;
     return r < 0 ? r : advance(request, &query, progress);
 }
 
