@@ -17,7 +17,6 @@ EVER = f"--from {EPOCH - 10} --to {EPOCH + 86400}"
 TABLES = ["doctor", "nodes", "tracks", "jobs", "jobs JOB#7", "report#7", "slow-nodes", "token list",
           f"tasks#n2 {EVER}", f"query#mem_used {EVER}", "top", "top --jobs", "top --job#7", "top --node#n2"]
 PROFILE_TABLES = r"--table LIST +only some of: (.*)"
-KINDS = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
 
 
 def error_codes():
@@ -86,9 +85,9 @@ def metrics(collector):
         yield from (f"metric {name} {label}" for label in re.findall(r'(\w+)="(?:[^"\\]|\\.)*"', labels))
 
 
-def output_promises(collector, background):
+def output_promises(collector, background, state):
     """`collector` serves the store fixture at RANKMON_URL, and the run fixture is in this folder."""
     background([RANKMOND, "--collector", collector.socket, "--node", "live", "--sources", "load",
-                "--state", "state"])
+                "--state", state])
     return {*(f"error {status} {code}" for status, code in error_codes()), *metrics(collector),
             *command_columns(), *route_columns(collector), *command_fields(collector, background)}

@@ -112,7 +112,8 @@ def test_a_dateless_trace_is_placed_by_its_ticks(burn, here, clock, method):
     busy = [(begin, end) for track in (user, system)
             for begin, end, value in zip(track.ticks, track.ticks[1:], track.values[1:])
             if value > 0 and ticks[0] + margin < begin and end < ticks[3] - margin]
-    assert busy and all(end > ticks[1] and begin < ticks[2] + resolution // 100
+    # The program may run between the daemon's look at the clock and its look at the program.
+    assert busy and all(end > ticks[1] - resolution // 20 and begin < ticks[2] + resolution // 100
                         for begin, end in busy)
 
 

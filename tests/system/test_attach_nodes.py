@@ -55,7 +55,10 @@ def test_each_host_gets_its_own_nodes_tracks_on_its_own_clock(background, open_f
             steps = [(begin, end, float(rate) * float(end - begin) / 1e6)
                      for (begin, _), (end, rate) in zip(points, points[1:])]
             sent[name] = sum(size for _, _, size in steps)
-            assert all(end > edges[name][1][clock] / 1000 and begin < edges[name][2][clock] / 1000
+            # The program may run between the daemon's look at the clock and its look at the counters.
+            slack = (starts[-1][1] + 0.05) * 1e9
+            assert all(end > (edges[name][1][clock] - slack) / 1000
+                       and begin < (edges[name][2][clock] + slack) / 1000
                        for begin, end, size in steps if size > SIZES["n2"])
         assert sent["n1"] < SIZES["n2"] and 30 * SIZES["n2"] <= sent["n2"] < 36 * SIZES["n2"]
     for start, bound in starts:

@@ -14,12 +14,13 @@ from outputs import error_codes, output_promises
 PROMISED = FIXTURES / "interface.txt"
 
 
-def test_every_promise_is_kept(open_folder, background, monkeypatch):
+def test_every_promise_is_kept(open_folder, tmp_path, background, monkeypatch):
     fixture = Fixture(open_folder, background)
     fixture.unpack(FIXTURES / "1/run.tar.xz").unpack(FIXTURES / "1/store.tar.xz").open_store()
     monkeypatch.chdir(open_folder)
     monkeypatch.setenv("RANKMON_URL", fixture.url)
-    offered = promises(fixture.collector, open_folder) | output_promises(fixture.collector, background)
+    offered = (promises(fixture.collector, open_folder)
+               | output_promises(fixture.collector, background, tmp_path / "state"))
     promised = set(PROMISED.read_text().splitlines())
     if os.environ.get("RANKMON_TEST_PROMISE"):
         promised |= offered
