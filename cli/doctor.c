@@ -58,8 +58,7 @@ static void check_node(struct checks *checks, const json_t *node, bool live)
 
     if (live && !json_is_true(json_object_get(node, "up"))) {
         add(checks, "node", "failing",
-            "it sends no samples; start rankmond there, with the collector's --listen address as "
-            "its --collector",
+            "it sends no samples; start rankmond there, or see why in 'journalctl -u rankmond'",
             name);
         return;
     }
@@ -176,8 +175,8 @@ static void check_all(struct checks *checks, const struct client_target *target,
         check_node(checks, answer, live);
     else if (json_array_size(json_object_get(answer, "nodes")) == 0)
         add(checks, "node", "failing",
-            "no node has reported; start rankmond, with the collector's --listen address as its "
-            "--collector",
+            "no node has reported; start rankmond, with this collector as 'collector' in [daemon], "
+            "or see why in 'journalctl -u rankmond'",
             NULL);
     json_array_foreach (json_object_get(answer, "nodes"), i, each)
         check_node(checks, each, live);

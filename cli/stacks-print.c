@@ -4,6 +4,7 @@
 #include "analysis/wait-graph.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "wire/stack-lines.h"
 
 #define SHOWN(text) text_printable((char[4 *NAME_TEXT_SIZE]){0}, 4 * NAME_TEXT_SIZE, text)
 
@@ -135,6 +136,14 @@ void stacks_print(const struct stacks *stacks)
     }
 }
 
+static const char *advice_for(const char *reason)
+{
+    if (strstr(reason, THREADS_PROGRAM ": No such") ||
+        strstr(reason, THREADS_PROGRAM ": not found"))
+        return "; install the package rankmon there";
+    return strstr(reason, "ssh failed") ? "; name another way with --shell" : "";
+}
+
 void stacks_warn(const struct stacks *stacks)
 {
     AUTO_JSON json_t *reasons = json_object();
@@ -157,8 +166,7 @@ void stacks_warn(const struct stacks *stacks)
             log_warning("no stack of %zu thread%s of %s: %s", count, text_plural(count), where,
                         reason);
         else if (where)
-            log_warning("no stacks of %s: %s%s", where, reason,
-                        strstr(reason, "ssh failed") ? "; name another way with --shell" : "");
+            log_warning("no stacks of %s: %s%s", where, reason, advice_for(reason));
     }
     if (told > THREADS_REASONS_TOLD)
         log_warning("--json lists more that were not reached");

@@ -16,15 +16,15 @@ ELSEWHERE = {
     START_DAEMONS: ("tests/system/test_docs.py", "def site("),
     r"\./quickstart test": (".ci/run", "./quickstart test"),
     r"\./quickstart *(#|$)": (".ci/run", "./quickstart\n"),
-    r"(autoreconf -fi && )?\./configure ": (".ci/run", "distcheck"),
+    r"(autoreconf -fi && .*)?\./configure ": (".ci/run", "distcheck"),
     r"make -C build deb": (".ci/run", "check-packages"),
-    r"sudo make -C build check-other-systems": (".ci/run", "check-other-systems"),
+    r"make -C build check-other-systems": (".ci/run", "check-other-systems"),
     r"mkdir -p /etc/rankmon && systemd-sysusers": ("tests/system/test_systemd.py", "systemd-sysusers;"),
     r"rankmon run .* -- srun": ("tests/system/test_run_nodes.py", "def test_srun_as_an_ordinary_user"),
 }
 NOT_RUN = {
     r"(make|\./quickstart) (-C build )?bench": "takes minutes, on a machine that does nothing else",
-    r"sudo apt-get build-dep": "changes the machine; dpkg-buildpackage checks the same list in CI",
+    r"apt-get build-dep": "changes the machine; dpkg-buildpackage checks the same list in CI",
     r"rpmbuild ": "needs the packages of an RPM distribution",
 }
 # It needs systemd and the packages.
@@ -67,7 +67,7 @@ def fill(site, text):
         r"\b4711\b": site.job,
         r"\bn\d+\b": NODE,
         r"--from \d+s --to \d+s": "--from 0.1s --to 0.2s",
-        r"sudo -u rankmon ": "",  # who is the site's root too
+        r"runuser -u rankmon -- ": "",  # who is the site's root too
         r"/backup/": "",
         r"/etc/": f"{site.folder}/etc/",
         r"/usr/share/": f"{BIN.parent}/share/",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -78,9 +79,11 @@ def test_a_job_notices_nothing(background, build, collector):
 def test_what_was_not_reached_is_told_with_its_reason(background, collector):
     sleeper, gone = background(["sleep", PATIENCE]), background(["true"])
     gone.popen.wait()
-    add_job(collector, {"far": sleeper.popen.pid, "down": 1, "mute": 1, "late": gone.popen.pid})
+    add_job(collector, {"far": sleeper.popen.pid, "down": 1, "mute": 1, "late": gone.popen.pid,
+                        "bare": 1})
     Path("shell").write_text('node=$1; shift; echo Welcome\ncase $node in\n'
-                             'down) echo no route to it >&2; exit 255;;\nmute) exec sleep 100;;\nesac\n'
+                             'down) echo no route to it >&2; exit 255;;\nmute) exec sleep 100;;\n'
+                             'bare) exec sh -c "/missing$*";;\nesac\n'
                              'exec sh -c "$*"\n')
     done = rankmon("stacks", "x", "--url", collector.url, "--shell", "sh shell", "--timeout", "3s", "--json")
     answer = json.loads(done.stdout)
@@ -89,7 +92,8 @@ def test_what_was_not_reached_is_told_with_its_reason(background, collector):
             ("down", "no route to it"), ("mute", "no answer within 3s"), ("late", "has ended")]):
         assert missed["node"] == node and words in missed["reason"]
         assert f"rank {missed['rank']} on {node}: {missed['reason']}" in done.stderr
-    assert len(answer["unreached"]) == 3
+    assert len(answer["unreached"]) == 4
+    assert re.search("on bare: .*; install the package rankmon there", done.stderr)
 
 
 @needs_root
