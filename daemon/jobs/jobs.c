@@ -158,21 +158,23 @@ static void bequeath(struct jobs *jobs, const struct process *process)
 
 static void settle_accounts(struct jobs *jobs, const struct sample *sample)
 {
+    /* Parents first: a child that its parent's reading includes, or went before it, is then gone.
+     */
     for (size_t i = 0; i < jobs->members.processes->list.count; i++) {
-        struct member *member = jobs->members.processes->list.items[i]->member;
+        struct process *process = jobs->members.processes->list.items[i];
 
-        if (!member)
+        if (!process->member)
             continue;
-        account_take_io(&member->account, jobs->members.helpers);
-        charge_past(member);
+        account_take_io(&process->member->account, jobs->members.helpers);
+        charge_past(process->member);
+        process_recheck(process);
     }
-    /* Children first, and after all reads: a parent's may include a child that was just read. */
+    /* Children first, so that each parent knows what is counted already. */
     for (size_t i = jobs->members.processes->list.count; i-- > 0;) {
         struct process *process = jobs->members.processes->list.items[i];
 
         if (!process->member)
             continue;
-        process_recheck(process);
         if (process == jobs->members.followed)
             charge_reaped(jobs);
         else

@@ -270,7 +270,28 @@ static int by_birth(const void *left, const void *right)
 {
     const struct process *a = *(struct process *const *)left, *b = *(struct process *const *)right;
 
-    return a->start != b->start ? ORDER(a->start, b->start) : ORDER(a->pid, b->pid);
+    return ORDER(a->start, b->start) ?: ORDER(a->wrapped, b->wrapped) ?: ORDER(a->pid, b->pid);
+}
+
+static bool has_wrapped(const struct processes *processes, const struct process *process)
+{
+    const struct process *above = process;
+
+    for (int depth = 0; depth < TASK_ANCESTORS_MAX; depth++) {
+        above = processes_parent(processes, above);
+        if (!above || above->start != process->start)
+            return false;
+        if (above->pid > process->pid)
+            return true;
+    }
+    return false;
+}
+
+static void sort_by_birth(struct processes *processes)
+{
+    for (size_t i = 0; i < processes->list.count; i++)
+        processes->list.items[i]->wrapped = has_wrapped(processes, processes->list.items[i]);
+    array_sort(&processes->list, by_birth);
 }
 
 void processes_end(struct processes *processes)
@@ -286,7 +307,7 @@ void processes_end(struct processes *processes)
             forget_threads(processes, process, false);
     }
     if (processes->unsorted)
-        array_sort(&processes->list, by_birth);
+        sort_by_birth(processes);
     processes->unsorted = false;
     processes->scanned = processes->tick;
 }

@@ -48,6 +48,7 @@ struct process {
     bool kernel;
     bool forked;     /* and has not called exec since */
     bool from_birth; /* it was born after the previous tick when it was first seen */
+    bool wrapped;    /* ids began anew between an ancestor with the same start and it */
     bool gone;       /* reaped */
     uint64_t ended;  /* the tick in which it was first seen as a zombie, or 0 */
     struct process_ending ending;

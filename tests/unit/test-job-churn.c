@@ -1,8 +1,8 @@
-/* Jobs and ranks that come and go for a million ticks. The kernel and the helper threads are
- * played. */
+/* Jobs, ranks and their children that come and go. The kernel and the helpers are played. */
 #include "base/hash.h"
 #include "daemon/jobs/inquiry.h"
 #include "daemon/jobs/jobs.h"
+#include "daemon/jobs/members.h"
 #include "tests/unit/memory.h"
 #include "tests/unit/unit.h"
 
@@ -18,11 +18,18 @@ static struct launch_story {
     int64_t ran;
 } stories[2];
 
+/* So many more questions find the first rank's descendants alive. */
+static int descendants_outlive;
+
 int kill(pid_t pid, int sig UNUSED)
 {
     for (size_t i = 0; i < COUNT_OF(stories); i++) {
         if (pid == stories[i].pid || pid == stories[i].pid + 1)
             return 0;
+    }
+    if (descendants_outlive > 0) {
+        descendants_outlive--;
+        return 0;
     }
     errno = ESRCH;
     return -1;
@@ -147,9 +154,62 @@ UNIT_TEST(a_million_ticks_of_jobs_leave_memory_flat)
     free(census.processes.items);
 }
 
+/* A rank starts a child and that a grandchild, and they are reaped during the second tick. */
+static void assert_counted_once(pid_t child, pid_t grandchild, int questions_outlived)
+{
+    struct census census = {0};
+    struct source_setup setup = {.interval = SEC, .boot_id = "boot", .census = &census};
+    AUTO(processes_free) struct processes table = {0};
+    struct jobs *jobs = jobs_new(&setup, &table);
+    pid_t rank = FIRST_PID + 1;
+    struct error err;
+
+    stories[0].pid = FIRST_PID;
+    for (struct sample sample = {.tick = 1}; sample.tick <= 5; sample.tick++) {
+        bool reaped = sample.tick > 2;
+
+        processes_begin(&table, sample.tick, (int64_t)sample.tick * SEC);
+        see(&table, (struct proctable_row){.pid = INIT, .name = "init"});
+        see(&table, (struct proctable_row){.pid = FIRST_PID, .parent = INIT, .name = "mpirun"});
+        see(&table,
+            (struct proctable_row){
+                .pid = rank, .parent = FIRST_PID, .name = "sh", .reaped_usr = reaped * 1100L});
+        if (!reaped) {
+            see(&table,
+                (struct proctable_row){.pid = child, .parent = rank, .name = "sh", .usr = 100});
+            see(&table, (struct proctable_row){
+                            .pid = grandchild, .parent = child, .name = "cp", .usr = 1000});
+        }
+        descendants_outlive = reaped ? 0 : sample.tick == 2 ? questions_outlived : INT_MAX;
+        processes_end(&table);
+        assert_int_equal(jobs_update(jobs, &sample, &err), 0);
+        jobs_sweep(jobs);
+    }
+    assert_int_equal(processes_find(&table, rank)->member->rank->tally.total.of[USAGE_USR], 1100);
+    jobs_free(jobs);
+    free(census.jobs.items);
+    free(census.processes.items);
+}
+
+UNIT_TEST(descendants_that_go_at_any_moment_of_a_tick_count_once)
+{
+    for (int questions = 0; questions <= 2; questions++)
+        assert_counted_once(FIRST_PID + 2, FIRST_PID + 3, questions);
+}
+
+UNIT_TEST(a_descendant_counts_once_when_process_ids_wrap_around)
+{
+    assert_counted_once(FIRST_PID + 2, 300, 0);
+    assert_counted_once(300, 301, 0);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_million_ticks_of_jobs_leave_memory_flat)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_million_ticks_of_jobs_leave_memory_flat),
+        cmocka_unit_test(descendants_that_go_at_any_moment_of_a_tick_count_once),
+        cmocka_unit_test(a_descendant_counts_once_when_process_ids_wrap_around),
+    };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
