@@ -60,8 +60,15 @@ def descendants(pid):
 
 def test_a_time_limit_that_signals_every_process(background, build):
     job = hanging_job(background, build)
-    for pid in [*reversed(descendants(job.popen.pid)), job.popen.pid]:
+    everything = [*reversed(descendants(job.popen.pid)), job.popen.pid]
+    launcher, = [pid for pid in everything if Path(f"/proc/{pid}/comm").read_text().startswith("mpirun")]
+    ranks = descendants(launcher)
+    # Or it may answer the first rank's death with a SIGKILL, before the second has had a CPU.
+    os.kill(launcher, signal.SIGSTOP)
+    for pid in everything:
         os.kill(pid, signal.SIGTERM)
+    wait_for(lambda: all(") Z " in Path(f"/proc/{pid}/stat").read_text() for pid in ranks), "their deaths")
+    os.kill(launcher, signal.SIGCONT)
     wait_for(lambda: job.popen.poll() is not None, "run to end")
     archive = Archive("out")
     assert_has_all_ten_rounds(archive)
