@@ -34,15 +34,19 @@ static void read_id(struct identity *identity, pid_t launcher, const char *flag)
 }
 
 /*
- * Whether it is Slurm's TaskProlog or TaskEpilog, which have a task's variables. A task keeps the
- * prolog's context, but only the prolog is a child of the slurmstepd that is to become the task.
+ * Whether it is Slurm's TaskProlog or TaskEpilog, which have a task's variables. A task may have
+ * their context too. But only the prolog is a child of the slurmstepd that is to become the task,
+ * and the epilog is in no task's cgroup.
  */
-static bool is_task_script(const struct question *question, struct environment environment)
+static bool is_task_script(const struct inquiry *inquiry, struct environment environment)
 {
     const char *context = environment_text(environment, "SLURM_SCRIPT_CONTEXT=");
 
-    return question->family == FAMILY_SLURM &&
-           text_equal(context, question->outer == FAMILY_SLURM ? "prolog_task" : "epilog_task");
+    if (inquiry->question.family != FAMILY_SLURM)
+        return false;
+    if (inquiry->question.outer == FAMILY_SLURM)
+        return text_equal(context, "prolog_task");
+    return text_equal(context, "epilog_task") && inquiry->allocation.task < 0;
 }
 
 static void read_environment(struct inquiry *inquiry)
@@ -64,7 +68,7 @@ static void read_environment(struct inquiry *inquiry)
     grant_from_environment(&inquiry->grant, environment);
     if (!question->in_job)
         allocation_add_environment(&inquiry->allocation, question->family, environment);
-    if (is_task_script(question, environment))
+    if (is_task_script(inquiry, environment))
         return;
     inquiry->is_rank =
         launcher_identify(question->family, environment, &inquiry->identity, &id_flag) ||

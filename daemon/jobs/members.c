@@ -56,11 +56,21 @@ static bool is_shared(const struct process *launcher, const struct process *rank
            (!job_of(rank) || job_of(rank) != job_of(launcher));
 }
 
-static int join_rank(struct process *process, struct launch *launch, uint32_t number)
+/* What a TaskProlog leaves behind is in the task's cgroup before the task, and gives way to it. */
+static int join_rank(struct process *process, struct launch *launch, uint32_t number,
+                     bool by_cgroup)
 {
     struct member *member = process->member;
     int r = roster_add_rank(launch, number, process, &member->rank);
 
+    if (r == -EEXIST && member->rank->by_cgroup && !by_cgroup) {
+        member->rank->process = process;
+        member->rank->sighting.pid = (uint32_t)process->pid;
+        member->rank->changed = true;
+        r = 0;
+    }
+    if (r == 0)
+        member->rank->by_cgroup = by_cgroup;
     member->identified = true;
     member->launch = launch;
     member->joined_rank = r == 0;
@@ -92,7 +102,7 @@ static int add_rank(struct members *members, struct process *process, struct pro
         if (!chain[i]->member->launch)
             chain[i]->member->launch = launch;
     }
-    return join_rank(process, launch, identity->rank);
+    return join_rank(process, launch, identity->rank, !launcher);
 }
 
 static int take_place(struct members *members, struct process *process, struct process *parent,
@@ -230,7 +240,7 @@ static int take_claim(struct members *members, const struct census_claim *claim)
     text_copy(identity.id, sizeof(identity.id), claim->id);
     /* The parent may be a login shell, so the launch must not last as long as it does. */
     launch = roster_launch(&members->roster, job_of(process), parent, true, process, &identity);
-    return launch && member_of(process) ? join_rank(process, launch, claim->rank) : -ENOMEM;
+    return launch && member_of(process) ? join_rank(process, launch, claim->rank, false) : -ENOMEM;
 }
 
 int members_place(struct members *members)

@@ -22,6 +22,7 @@ struct rank {
     struct rank *next;
     struct rank_sighting sighting;
     bool changed;
+    bool by_cgroup;          /* alone: no launcher is its process's parent */
     struct process *process; /* NULL for the implicit rank */
     struct tally tally;
     struct process_ending ending; /* of the process that it began with */

@@ -139,3 +139,32 @@ def test_a_job_stays_one_through_pauses_but_not_when_it_begins_again(collector, 
     assert [(one["start"] - EPOCH, one["end"] - EPOCH, one["nodes"]) for one in jobs] == [
         (2000, 2100, ["n1"]), (1000, 1100, ["n1"]), (0, 950, ["n1", "n2"])]
     assert collector.get("jobs/5_2")["start"] == EPOCH
+
+
+@needs_root
+def test_what_a_prolog_leaves_behind_gives_way_to_the_task(tmp_path, open_folder, node):  # noqa: F811
+    def rank_named(name):
+        ranks = frames.read(tmp_path / "out").latest("rank", "launch", "rank")
+        return next((one for one in ranks if one.rank == 3 and one.name == name), None)
+
+    with cgroups_v1("freezer") as (top,):
+        task = top / "slurm/uid_0/job_12/step_1/task_3"
+        task.mkdir(parents=True)
+        for name in "slurmstepd", "helper", "solver":
+            shutil.copy("/bin/sh", open_folder / name)
+        for name in "helper", "solver":
+            (tmp_path / name).write_text(
+                f"(echo 0 > {task}/cgroup.procs; exec {open_folder / name} -c"
+                f" 'until [ -e {name}.ends ]; do sleep 0.05; done') & wait\n")
+        try:
+            node(f"echo 0 > {top}/cgroup.procs; sh helper &")
+            start_on(lambda line: node(f"unshare --cgroup {line}"))
+            helper = wait_for(lambda: (tmp_path / "out").exists() and rank_named("helper"), "the helper")
+            node(f"{open_folder}/slurmstepd solver &")
+            assert wait_for(lambda: rank_named("solver"), "the task").pid != helper.pid
+            (tmp_path / "solver.ends").touch()
+            wait_for(lambda: rank_named("solver").end, "the rank to end while the helper goes on")
+        finally:
+            for name in "helper", "solver":
+                (tmp_path / f"{name}.ends").touch()
+            node("exit")
