@@ -189,9 +189,7 @@ def test_a_real_node_that_is_300_s_off_and_steps_in_mid_job_lines_up_within_100_
     found = {name: misses(collector, name) for name in ("n1", "n2")}
     assert len(found["n2"]) >= 3, "each step gives an anchor"
     assert all(abs(miss) <= bound for miss, bound in found["n1"] + found["n2"])
-    # A loaded machine holds up some round trips, and their bounds say so.
-    best = [min(anchors, key=lambda anchor: anchor[1])[0] for anchors in found.values()]
-    assert abs(best[0] - best[1]) < 100000
+    assert max(abs(a - b) for a, _ in found["n1"] for b, _ in found["n2"]) < 100000
     for track in "mem_used", "task_cpu_usr":
         series, = collector.series(track, job="7", node="n2", reduce="sum")
         assert None not in series["v"] and series["t"] == sorted(set(series["t"]))
