@@ -158,8 +158,7 @@ static void bequeath(struct jobs *jobs, const struct process *process)
 
 static void settle_accounts(struct jobs *jobs, const struct sample *sample)
 {
-    /* Parents first: a child that its parent's reading includes, or went before it, is then gone.
-     */
+    /* Parents first, so that a child is seen as gone once its parent is, or has counted it. */
     for (size_t i = 0; i < jobs->members.processes->list.count; i++) {
         struct process *process = jobs->members.processes->list.items[i];
 
